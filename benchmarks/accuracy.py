@@ -10,9 +10,10 @@ import kerasmlp
 from benchmarks.common import command, scratch, trained
 from benchmarks.epochs import peer_epoch, peer_processes
 from benchmarks.photos import STYLES, save_picture
-from kerasmlp import runs
+from kerasmlp import store
+from kerasmlp.config import labels
 from kerasmlp.config.files import bundled_config
-from kerasmlp.data.idx import MNIST, read_idx_folder
+from kerasmlp.data.readers.idx import MNIST, read_idx_folder
 from kerasmlp.report.curves import curve, late_jitter
 from legacy_graph.train import train as train_graph
 
@@ -41,8 +42,8 @@ def _archives(name: str) -> dict[str, str]:
     return {"data.archives": folder} if folder and is_fashion else {}
 
 
-def _scores(run: runs.StoredRun) -> dict[str, Any]:
-    names = [f"{split}_{measure}" for split in runs.SPLITS for measure in ("accuracy", "loss")]
+def _scores(run: store.StoredRun) -> dict[str, Any]:
+    names = [f"{split}_{measure}" for split in store.SPLITS for measure in ("accuracy", "loss")]
     scores = {name: getattr(run.result, name) for name in names}
     scores["jitter"] = late_jitter(curve(run, "test", "accuracy")[1])
     return {name: round(value, 4) for name, value in scores.items() if value is not None}
@@ -52,7 +53,7 @@ def classics() -> dict[str, Any]:
     found = {}
     for title, (name, overrides) in CLASSICS.items():
         with trained(name, overrides | _archives(name)) as experiment:
-            scores = {runs.label(run.result.settings): _scores(run) for run in experiment.runs}
+            scores = {labels.label(run.result.settings): _scores(run) for run in experiment.runs}
             found[title] = experiment.conclusion if name == "compare" else scores
     for seed in range(5):
         with scratch() as out:
@@ -66,7 +67,7 @@ def _one_seed(name: str, seed: int) -> dict[str, float]:
     with scratch() as out:
         flags = [f"--set={key}={value}" for key, value in _archives(name).items()]
         cost = command("train", "--config", name, "--seed", seed, "--out", out, *flags)
-        result = runs.StoredRun(out).result
+        result = store.StoredRun(out).result
     return {
         "test": 100 * result.test_accuracy,
         "training": result.train_seconds,

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.common import IMPORT_ONLY, command, median_cost, process, scratch
-from kerasmlp.data.idx import MNIST, read_idx_folder
+from kerasmlp.data.readers.idx import MNIST, read_idx_folder
 
 
 def _train(out: Path, *flags: object) -> dict[str, float]:

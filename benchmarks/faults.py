@@ -21,8 +21,8 @@ import h5py
 import numpy as np
 from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
 
-from kerasmlp import runs
-from kerasmlp.data.idx import MNIST, read_idx_folder
+from kerasmlp import store
+from kerasmlp.data.readers.idx import MNIST, read_idx_folder
 
 CONFIG = """
 data: {source: digits.npz, validation: 0.2, augment: {shift: 1, rotate: 8}}
@@ -80,17 +80,17 @@ def _attempt(folder: str, kind: str | None, chance: random.Random) -> int | None
     return process.exitcode
 
 
-def _record(run: runs.StoredRun) -> dict[str, Any]:
+def _record(run: store.StoredRun) -> dict[str, Any]:
     """All of a run that does not depend on the clock."""
     weights: dict[str, bytes] = {}
-    with zipfile.ZipFile(run.folder / runs.MODEL) as archive:
+    with zipfile.ZipFile(run.folder / store.MODEL) as archive:
         file = h5py.File(archive.open("model.weights.h5"))
         file.visititems(
             lambda name, item: weights.update(
                 {name: item[()].tobytes()} if isinstance(item, h5py.Dataset) else {}
             )
         )
-    events = LegacyEventFileLoader(str(run.folder / runs.EVENTS)).Load()
+    events = LegacyEventFileLoader(str(run.folder / store.EVENTS)).Load()
     return {
         "weights": weights,
         "history": [row | {"seconds": 0} for row in run.history],
@@ -107,8 +107,8 @@ def _whole_files(folder: Path) -> dict[Path, bytes]:
             json.loads(path.read_bytes())
         elif path.suffix in (".npz", ".keras"):
             assert zipfile.ZipFile(path).testzip() is None, path
-    stored = [runs.StoredRun(path.parent) for path in folder.rglob(runs.RESULT)]
-    return {r.folder: (r.folder / runs.MODEL).read_bytes() for r in stored if r.finished}
+    stored = [store.StoredRun(path.parent) for path in folder.rglob(store.RESULT)]
+    return {r.folder: (r.folder / store.MODEL).read_bytes() for r in stored if r.finished}
 
 
 def survive(kills: int, seed: int) -> Counter[str]:
@@ -118,7 +118,7 @@ def survive(kills: int, seed: int) -> Counter[str]:
     Path("sweep.yaml").write_text(CONFIG)
     chance = random.Random(seed)
     assert _attempt("unbroken", None, chance) == 0, Path("log.txt").read_text()
-    expected = [*map(_record, runs.find_runs("unbroken"))]
+    expected = [*map(_record, store.find_runs("unbroken"))]
     landed: Counter[str] = Counter()
     while landed.total() < kills:
         folder, finished, status = Path(f"broken-{landed.total()}-{chance.random()}"), {}, None
@@ -130,7 +130,7 @@ def survive(kills: int, seed: int) -> Counter[str]:
             now = _whole_files(folder)
             assert finished.items() <= now.items(), "a finished run was lost or written again"
             finished = now
-        assert [*map(_record, runs.find_runs(folder))] == expected, f"{folder} differs"
+        assert [*map(_record, store.find_runs(folder))] == expected, f"{folder} differs"
         assert not [*folder.glob("checkpoint*"), *folder.rglob(".kerasmlp-partial*")]
     return +landed
 

@@ -17,7 +17,7 @@ import numpy as np
 from kerasmlp.config.schema import Config
 from kerasmlp.data.dataset import prepare
 from kerasmlp.data.sources import Sources
-from kerasmlp.weights import initial_weights
+from kerasmlp.model.weights import initial_weights
 
 Epoch = Callable[[], tuple[float, list[float]]]
 
@@ -45,7 +45,7 @@ def timed(epoch: Callable[[], Any]) -> Epoch:
 def stock_keras(config: Config, data: Data) -> Epoch:
     import keras
 
-    from kerasmlp.losses import build_loss
+    from kerasmlp.model.losses import build_loss
 
     activation = keras.ops.gelu if config.model.activation == "gelu" else config.model.activation
     hidden = [keras.layers.Dense(units, activation) for units in config.model.hidden]

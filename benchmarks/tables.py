@@ -23,7 +23,7 @@ from benchmarks.common import (
     trained,
 )
 from kerasmlp.data.dataset import prepare
-from kerasmlp.data.idx import MNIST, read_idx_folder
+from kerasmlp.data.readers.idx import MNIST, read_idx_folder
 from kerasmlp.data.sources import Sources
 
 PUBLIC_TABLES = {

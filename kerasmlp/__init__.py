@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from kerasmlp.errors import InputError, RunError
     from kerasmlp.experiment.api import resume, train
     from kerasmlp.inference.classifier import load
-    from kerasmlp.model import build_model
+    from kerasmlp.model.factory import build_model
     from kerasmlp.report.api import write_report
 
 __all__ = [
@@ -31,7 +31,7 @@ _HOMES = {
     "Config": "config.schema",
     "InputError": "errors",
     "RunError": "errors",
-    "build_model": "model",
+    "build_model": "model.factory",
     "load": "inference.classifier",
     "resume": "experiment.api",
     "train": "experiment.api",

@@ -24,7 +24,7 @@ def compare(
     verbose: bool = True,
 ) -> "Findings":
     from kerasmlp.experiment.api import train
-    from kerasmlp.folders import new_folder
+    from kerasmlp.store.folders import new_folder
     from legacy_graph.experiment import read_one_run
 
     name, resolved, dataset = read_one_run(config, overrides)

@@ -110,7 +110,7 @@ def _read(prefix: Path) -> Variables:
 
 
 def _model(layers: Sequence[Layer], variables: Variables, config: Model) -> Any:
-    from kerasmlp.model import assemble
+    from kerasmlp.model.factory import assemble
 
     weights = []
     for kernel, bias in layers:

@@ -9,7 +9,7 @@ import numpy as np
 from kerasmlp.report import plots
 from kerasmlp.report.curves import SPLIT_NAMES, curve, watched_split
 from kerasmlp.report.document import Heading, Picture, Table, Text, percent, write_document
-from kerasmlp.runs import StoredRun
+from kerasmlp.store import StoredRun
 from legacy_graph.probe import TOLERANCE, Difference
 
 

@@ -14,7 +14,7 @@ from kerasmlp.progress import Listener
 from kerasmlp.report.curves import SPLIT_NAMES
 from kerasmlp.report.plots import sheet
 from kerasmlp.report.single import write_run_report
-from kerasmlp.runs import StoredRun
+from kerasmlp.store import StoredRun
 from kerasmlp.system import write_whole
 from kerasmlp.training.board import Board
 from kerasmlp.training.results import RunFolder

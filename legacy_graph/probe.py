@@ -9,10 +9,10 @@ import numpy as np
 from kerasmlp.backend import tf
 from kerasmlp.config.schema import Config
 from kerasmlp.data.dataset import Dataset
+from kerasmlp.model.weights import Weights
 from kerasmlp.training import steps
 from kerasmlp.training.optimizers import BETA_1, BETA_2
 from kerasmlp.training.stack import Stack, unstacked
-from kerasmlp.weights import Weights
 from legacy_graph.session import GraphSession, open_session
 
 TOLERANCE = 1e-5

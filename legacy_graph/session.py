@@ -8,8 +8,8 @@ import numpy as np
 
 from kerasmlp.config.schema import Config
 from kerasmlp.data.dataset import Dataset
+from kerasmlp.model.weights import Weights, initial_weights
 from kerasmlp.training.run import Evaluation, Steps
-from kerasmlp.weights import Weights, initial_weights
 from legacy_graph.graph import Graph, build_graph, tf
 
 
@@ -49,17 +49,27 @@ class GraphSession:
 
     def evaluate(self, split: str) -> Evaluation:
         graph, rows = self.graph, self.dataset.rows[split]
-        fetches = [graph.predictions, graph.row_losses, graph.outputs[:-1] * (split == "train")]
-        predictions, losses, extremes = [], [], []
+        fetches = [
+            graph.predictions,
+            graph.row_losses,
+            graph.outputs[:-1] * (split == "train"),
+            graph.outputs[-1],
+        ]
+        predictions, losses, extremes, scores = [], [], [], []
         size = self.dataset.evaluation_rows(self.config)
         for start in range(0, len(rows), size):
             found = self.session.run(fetches, self.feed(rows[start : start + size]))
             predictions.append(found[0])
             losses.append(found[1])
+            scores.append(found[3])
             extremes.append([[hidden.min(axis=0), hidden.max(axis=0)] for hidden in found[2]])
         spans = [np.ptp(np.concatenate(layer), axis=0) for layer in zip(*extremes, strict=True)]
         return Evaluation(
-            self.dataset.labels[rows], np.hstack(predictions), np.hstack(losses), spans
+            self.dataset.labels[rows],
+            np.hstack(predictions),
+            np.hstack(losses),
+            np.vstack(scores),
+            spans,
         )
 
     def weights(self) -> Weights:

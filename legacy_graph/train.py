@@ -13,7 +13,7 @@ from kerasmlp.progress import say, showing_progress
 
 if TYPE_CHECKING:
     from kerasmlp.config.sweep import ConfigLike
-    from kerasmlp.runs import StoredRun
+    from kerasmlp.store import StoredRun
 
 
 def train(
@@ -24,7 +24,7 @@ def train(
     verbose: bool = True,
 ) -> "StoredRun":
     from kerasmlp.data.dataset import describe
-    from kerasmlp.folders import new_folder
+    from kerasmlp.store.folders import new_folder
     from legacy_graph.experiment import read_one_run
 
     name, resolved, dataset = read_one_run(config, overrides)

@@ -6,7 +6,7 @@ import pytest
 import kerasmlp
 from kerasmlp.cli import shell
 from kerasmlp.cli.main import build_parser
-from kerasmlp.data.idx import MNIST, read_idx_folder
+from kerasmlp.data.readers.idx import MNIST, read_idx_folder
 from tests.helpers import as_csv, parcels, write
 
 

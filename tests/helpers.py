@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from kerasmlp.config.schema import Data
+from kerasmlp.config.data_section import Data
 from kerasmlp.data.sources import read_source
 
 ROOT = Path(__file__).parent.parent

@@ -6,10 +6,15 @@ LAYERS = [
     {"errors", "system", "progress", "backend"},
     {"config"},
     {"data"},
-    {"model", "losses", "weights", "runs", "folders", "metrics"},
-    {"training", "report"},
-    {"experiment", "inference"},
-    {"cli", "__main__"},
+    {"model"},
+    {"stacking", "losses"},
+    {"training"},
+    {"store"},
+    {"analysis"},
+    {"report"},
+    {"inference"},
+    {"experiment"},
+    {"cli", "estimator", "__main__"},
 ]
 HEIGHT = {name: height for height, names in enumerate(LAYERS) for name in names}
 

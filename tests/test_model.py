@@ -6,7 +6,7 @@ import pytest
 from kerasmlp import InputError, build_model
 from kerasmlp.backend import keras
 from kerasmlp.config.schema import ActivationName, Model
-from kerasmlp.weights import initial_weights
+from kerasmlp.model.weights import initial_weights
 
 X = np.random.default_rng(0).normal(size=(5, 3)).astype("float32") * 2
 

@@ -9,7 +9,7 @@ from kerasmlp.errors import InputError
 from kerasmlp.progress import say
 
 if TYPE_CHECKING:
-    from kerasmlp.runs import StoredRun
+    from kerasmlp.store import StoredRun
 
 DESCRIPTION = "Train a run, or every run of a sweep, and write its folder and report."
 EXAMPLES = """examples:
@@ -70,7 +70,7 @@ def _train(arguments: argparse.Namespace) -> int:
 
 def summarise_run(run: "StoredRun", as_json: bool) -> int:
     from kerasmlp.report.single import score_table
-    from kerasmlp.runs import MODEL
+    from kerasmlp.store import MODEL
 
     result = run.result
     if as_json:

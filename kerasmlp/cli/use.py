@@ -109,7 +109,7 @@ def add_predict(parser: Parser) -> None:
 def _predict(arguments: argparse.Namespace) -> int:
     from kerasmlp.data.sources import locate
     from kerasmlp.report.plots import is_own_picture, sheet
-    from kerasmlp.runs import to_csv
+    from kerasmlp.store import to_csv
     from kerasmlp.system import write_whole
 
     plot = arguments.plot and Path(arguments.plot)

@@ -2,8 +2,9 @@
 
 import math
 
-from kerasmlp.config.schema import MEMORY, Config
+from kerasmlp.config.schema import Config
 from kerasmlp.config.settings import Settings, is_named_source, overridden, validate
+from kerasmlp.config.values import MEMORY
 
 _SGD_ONLY = ("optimizer.momentum", "optimizer.nesterov")
 

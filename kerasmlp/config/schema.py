@@ -2,8 +2,19 @@
 
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
-from pydantic_core import PydanticCustomError
+from pydantic import BeforeValidator, Field, model_validator
+
+from kerasmlp.config.data_section import Data
+from kerasmlp.config.values import (
+    Amount,
+    Count,
+    Fraction,
+    Positive,
+    Section,
+    Whole,
+    as_list,
+    spelled_freely,
+)
 
 MAX_LAYERS = 200
 MAX_EPOCHS = 1_000_000
@@ -13,10 +24,6 @@ ActivationName = Literal[
     "elu", "selu", "silu", "softplus", "leaky_relu",
 ]  # fmt: skip
 LossName = Literal["cross_entropy", "euclidean", "hinge"]
-ScaleName = Literal["unit", "centered", "standard", "robust", "none"]
-ColumnKind = Literal[
-    "number", "category", "case_sensitive", "boolean", "date", "date_dmy", "date_mdy"
-]
 
 # Settings that mean something under one choice only: setting -> (the key that chooses, choice).
 PARAMETERS = {
@@ -28,116 +35,26 @@ PARAMETERS = {
     "optimizer.nesterov": ("optimizer.name", "sgd"),
 }
 PATH_KEYS = ("data.source", "data.test", "data.archives")
-MEMORY = "<memory>"
-
-
-def _spelled_freely(names: Any, **aliases: str) -> BeforeValidator:
-    """Accept any letter case and punctuation, so that `ReLU` and `Cross-Entropy` work."""
-    known = {name.replace("_", ""): name for name in get_args(names)} | aliases
-
-    def canonical(value: Any) -> Any:
-        if not isinstance(value, str):
-            return value
-        return known.get("".join(filter(str.isalnum, value.lower())), value)
-
-    return BeforeValidator(canonical)
-
-
-def _not_boolean(value: Any) -> Any:
-    if isinstance(value, bool):
-        raise PydanticCustomError("number", "Input should be a number")
-    return value
-
-
-def _as_list(value: Any) -> Any:
-    if value is None:
-        return []
-    return [value] if isinstance(value, int | str) else value
 
 
 InitName = Literal["he", "glorot", "normal", "torch"]
 OptimizerName = Literal["sgd", "adam", "adamw"]
+MetricName = Literal["accuracy", "balanced_accuracy", "auc", "f1", "log_loss"]
 ScheduleName = Literal["constant", "cosine", "one_cycle"]
 
-Whole = Annotated[int, BeforeValidator(_not_boolean), Field(ge=0, lt=2**31)]
-Count = Annotated[int, BeforeValidator(_not_boolean), Field(ge=1, lt=2**31)]
-Amount = Annotated[float, BeforeValidator(_not_boolean), Field(ge=0)]
-Positive = Annotated[float, BeforeValidator(_not_boolean), Field(gt=0)]
-Fraction = Annotated[float, BeforeValidator(_not_boolean), Field(ge=0, lt=1)]
-Activation = Annotated[ActivationName, _spelled_freely(ActivationName, swish="silu")]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(
-        extra="forbid",
-        frozen=True,
-        validate_default=True,
-        allow_inf_nan=False,
-        coerce_numbers_to_str=True,
-        use_attribute_docstrings=True,
-        defer_build=True,
-    )
-
-
-class Augment(Section):
-    shift: Amount = 0
-    """Largest move along each axis, in pixels."""
-    rotate: Annotated[Amount, Field(le=180)] = 0
-    """Largest turn either way, in degrees."""
-    zoom: Fraction = 0
-    """Largest stretch of each axis, as a fraction."""
-    elastic: Amount = 0
-    """Typical size of a smooth random warp, in pixels."""
-
-
-class Data(Section):
-    source: Annotated[str, Field(min_length=1)] = "mnist"
-    """`mnist`, `fashion_mnist`, `tfds:NAME`, or a path: a table, an `.npz`, an IDX folder or a
-    folder of class folders."""
-    test: Amount | str | None = None
-    """A second path, or a fraction or row count to hold out. Unset: the source's own test split,
-    else 0.2."""
-    test_seed: Whole = 0
-    """Draws held-out test rows. It is apart from `seed`, so that no seed of a sweep validates on
-    another's test rows."""
-    validation: Amount = 0.1
-    """Fraction or row count taken from the training rows; 0 for none."""
-    validation_from: Literal["random", "first"] = "random"
-    """A stratified draw by `seed`, or the first rows."""
-    label: str | None = None
-    """Tables: the label column. Unset: the one named `label`, `class`, `target` or `y`."""
-    drop: Annotated[tuple[str, ...], BeforeValidator(_as_list)] = ()
-    """Tables: columns to leave out."""
-    columns: dict[str, Annotated[ColumnKind, _spelled_freely(ColumnKind)]] = {}
-    """Tables: how to read a column, such as `postcode: category`. A column named here is kept."""
-    scale: Annotated[ScaleName, _spelled_freely(ScaleName, centred="centered")] = "unit"
-    """`unit` is x/255 and `centered` (x-128)/255. `standard` and `robust` are fitted on the
-    training rows."""
-    image_size: Annotated[Count, Field(le=1024)] | None = None
-    """Class folders: the side that pictures are resized to. Unset: their usual size, up to 64."""
-    archives: str | None = None
-    """`fashion_mnist` and `tfds:NAME`: a folder of archives downloaded by hand."""
-    augment: Augment | None = None
-    """Images: random distortions of the training rows."""
-
-    @model_validator(mode="after")
-    def _shares_are_fractions_or_counts(self) -> "Data":
-        for key, share in (("validation", self.validation), ("test", self.test)):
-            if isinstance(share, float) and share > 1 and not share.is_integer():
-                raise ValueError(f"data.{key} is {share}; give a fraction below 1 or a row count")
-        return self
+Activation = Annotated[ActivationName, spelled_freely(ActivationName, swish="silu")]
 
 
 class Model(Section):
-    hidden: Annotated[
-        tuple[Count, ...], BeforeValidator(_as_list), Field(max_length=MAX_LAYERS)
-    ] = (100,)
+    hidden: Annotated[tuple[Count, ...], BeforeValidator(as_list), Field(max_length=MAX_LAYERS)] = (
+        100,
+    )
     """Units in each hidden layer. `[]` is softmax regression."""
     activation: Activation = "relu"
     """Follows each hidden layer. `gelu` is the tanh form."""
     output_activation: Activation = "linear"
     """Follows the output layer; the loss sees its result."""
-    init: Annotated[InitName, _spelled_freely(InitName, xavier="glorot")] = "he"
+    init: Annotated[InitName, spelled_freely(InitName, xavier="glorot")] = "he"
     """How the first weights are drawn."""
     std: Positive = 0.01
     """Standard deviation of the weights."""
@@ -145,10 +62,12 @@ class Model(Section):
     """Draw the biases like the weights instead of starting at zero. `torch` always does."""
     dropout: Fraction = 0
     """Share of each hidden layer's outputs that is dropped in training."""
+    normalization: Literal["batch", "layer"] | None = None
+    """`batch` or `layer`: Keras's normalisation, between each hidden layer and its activation."""
 
 
 class Loss(Section):
-    name: Annotated[LossName, _spelled_freely(LossName)] = "cross_entropy"
+    name: Annotated[LossName, spelled_freely(LossName)] = "cross_entropy"
     """What training minimises."""
     label_smoothing: Fraction = 0
     """Share of the target that is spread over all classes."""
@@ -161,7 +80,7 @@ class Loss(Section):
 
 
 class Optimizer(Section):
-    name: Annotated[OptimizerName, _spelled_freely(OptimizerName)] = "sgd"
+    name: Annotated[OptimizerName, spelled_freely(OptimizerName)] = "sgd"
     """The update rule."""
     learning_rate: Annotated[Positive, Field(le=1e30)] = 0.1
     """The peak rate."""
@@ -171,7 +90,7 @@ class Optimizer(Section):
     """Step along the gradient plus the new velocity's share."""
     weight_decay: Amount = 0
     """Added to the gradient as `weight_decay * w`; `adamw` shrinks the weights directly."""
-    schedule: Annotated[ScheduleName, _spelled_freely(ScheduleName)] = "constant"
+    schedule: Annotated[ScheduleName, spelled_freely(ScheduleName)] = "constant"
     """`cosine` falls to zero. `one_cycle` rises for an eighth of the run, then falls linearly."""
 
 
@@ -182,6 +101,9 @@ class Train(Section):
     """Passes over the training rows."""
     early_stopping: Count | None = None
     """Stop after this many epochs without a lower validation loss, and keep the best weights."""
+    metric: Annotated[MetricName, spelled_freely(MetricName, rocauc="auc")] | None = None
+    """What ranks settings: `accuracy`, `balanced_accuracy`, `auc`, `f1` or `log_loss`. Unset: one
+    that suits the class shares."""
     log_every: Count = 300
     """Steps between progress and TensorBoard points."""
     eval_every: Count = 1
@@ -206,6 +128,14 @@ class Config(Section):
                 "train.early_stopping needs validation rows; set data.validation, such as 0.1"
             )
         return self
+
+    @property
+    def link(self) -> str | None:
+        """What turns the scores into probabilities: `softmax`, `identity`, or nothing can."""
+        loss, output = self.loss.name, self.model.output_activation
+        if loss == "cross_entropy" and output not in ("softmax", "sigmoid", "tanh"):
+            return "softmax"
+        return "identity" if (loss, output) == ("euclidean", "softmax") else None
 
     def value(self, key: str) -> Any:
         """The setting at a dotted key, as plain data. None where this run has no use for it."""

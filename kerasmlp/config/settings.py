@@ -9,7 +9,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from kerasmlp.config.schema import MEMORY, PATH_KEYS, Config, fields
+from kerasmlp.config.schema import PATH_KEYS, Config, fields
+from kerasmlp.config.values import MEMORY
 from kerasmlp.errors import InputError, suggest
 
 Settings = dict[str, Any]

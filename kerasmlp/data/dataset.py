@@ -30,6 +30,11 @@ class Dataset:
     def labels(self) -> np.ndarray:
         return self.source.labels
 
+    @property
+    def units(self) -> np.ndarray:
+        """Per row: a number that it shares with the rows that must stay on its side of a split."""
+        return np.arange(len(self.labels), dtype=np.int32)
+
     def scaled(self, rows: np.ndarray) -> np.ndarray:
         """What the first dense layer sees of these rows."""
         x = self.encoded[rows].astype(np.float32, copy=False)

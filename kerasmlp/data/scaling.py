@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 
-from kerasmlp.config.schema import ScaleName
+from kerasmlp.config.data_section import ScaleName
 
 ROBUST_LIMIT = 4.0
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from kerasmlp.config.schema import Data
+from kerasmlp.config.data_section import Data
 from kerasmlp.data.recipe import CATEGORY_KINDS, ColumnRecipe, expand, expansion
 from kerasmlp.data.source import Column, Source, name_key
 from kerasmlp.errors import InputError, listed

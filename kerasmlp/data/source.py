@@ -40,6 +40,8 @@ class Source:
     label_name: str | None = None
     pixel_columns: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    groups: np.ndarray | None = None  # per row, under data.group: a number for its value
+    times: np.ndarray | None = None  # per row, under data.time: float64, later is larger
 
     @property
     def has_pixels(self) -> bool:

@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from kerasmlp.config.schema import MEMORY, Config, Data
-from kerasmlp.data import arrays, idx
+from kerasmlp.config.data_section import Data
+from kerasmlp.config.schema import Config
+from kerasmlp.config.values import MEMORY
 from kerasmlp.data.dataset import Dataset, prepare
+from kerasmlp.data.readers import arrays, idx
 from kerasmlp.data.source import Source, aligned, sorted_classes
 from kerasmlp.errors import InputError, suggest
 
@@ -102,7 +104,7 @@ def read_one(item: Any, data: Data, image_shape: tuple[int, ...] | None = None) 
     if isinstance(item, str):
         if item == "mnist":
             return idx.read_idx_folder(idx.MNIST, item)
-        from kerasmlp.data.tfds import read_tfds
+        from kerasmlp.data.readers.tfds import read_tfds
 
         return read_tfds(item, data)
     if not isinstance(item, Path):
@@ -112,7 +114,7 @@ def read_one(item: Any, data: Data, image_shape: tuple[int, ...] | None = None) 
     if item.is_dir():
         if idx.idx_files(item):
             return idx.read_idx_folder(item, str(item))
-        from kerasmlp.data.images import read_class_folders
+        from kerasmlp.data.readers.images import read_class_folders
 
         return read_class_folders(item, data.image_size, image_shape)
     if item.suffix.lower() == ".npz":

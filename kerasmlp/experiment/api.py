@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from kerasmlp import folders, runs
-from kerasmlp.config.schema import MEMORY
+from kerasmlp import store
+from kerasmlp.analysis.ranking import best_run
 from kerasmlp.config.sweep import ConfigLike, read_experiment
+from kerasmlp.config.values import MEMORY
 from kerasmlp.data.dataset import describe
 from kerasmlp.data.source import Source
 from kerasmlp.data.sources import Sources
@@ -21,7 +22,7 @@ from kerasmlp.experiment.plan import Plan, PlannedRun, make_plan
 from kerasmlp.progress import say
 from kerasmlp.report.document import REPORT
 from kerasmlp.report.single import write_run_report
-from kerasmlp.runs import Result, StoredRun
+from kerasmlp.store import Result, StoredRun, folders
 from kerasmlp.system import core_count
 
 PathLike = str | os.PathLike[str]
@@ -42,7 +43,7 @@ class Experiment:
     @property
     def best(self) -> StoredRun | None:
         """The only run, or a sweep's best by validation. None where none can be named."""
-        return runs.best_run(self.runs)
+        return best_run(self.runs)
 
     @property
     def result(self) -> Result:
@@ -87,7 +88,7 @@ def train(
             say(describe(dataset))
         with folders.new_folder(target, name) as folder:
             with resumable(folder, verbose=False):
-                runs.write_json(folder / folders.PLAN, plan)
+                store.write_json(folder / folders.PLAN, plan)
             return _complete(folder, plan, sources, callbacks, client, verbose)
 
 

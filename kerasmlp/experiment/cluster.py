@@ -12,7 +12,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from kerasmlp import runs
+from kerasmlp import store
 from kerasmlp.data.dataset import prepare
 from kerasmlp.data.source import Source
 from kerasmlp.errors import InputError, RunError, import_extra
@@ -133,7 +133,7 @@ def _earlier_work(folder: Path, number: int, planned: Sequence[PlannedRun]) -> F
     checkpoint = checkpoint_path(folder, number)
     if not checkpoint.exists():
         return {}
-    paths = [checkpoint, *(folder / run.folder / runs.EVENTS for run in planned)]
+    paths = [checkpoint, *(folder / run.folder / store.EVENTS for run in planned)]
     return {str(path.relative_to(folder)): path.read_bytes() for path in paths if path.exists()}
 
 
@@ -157,5 +157,5 @@ def _store(folder: Path, planned: Sequence[PlannedRun], returned: Sequence[Files
         target = folder / run.folder
         if not has_ended(target):
             target.mkdir(parents=True, exist_ok=True)
-            for name in sorted(files, key=lambda name: name == runs.RESULT):
+            for name in sorted(files, key=lambda name: name == store.RESULT):
                 write_whole(target / Path(name).name, files[name])

@@ -5,7 +5,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from kerasmlp import runs
+from kerasmlp import store
+from kerasmlp.config import labels
 from kerasmlp.config.files import to_yaml
 from kerasmlp.data.source import Source
 from kerasmlp.data.sources import Sources
@@ -13,7 +14,7 @@ from kerasmlp.experiment import cluster, local, state
 from kerasmlp.experiment.interruptions import stop_on_signal
 from kerasmlp.experiment.plan import Plan, PlannedRun
 from kerasmlp.progress import Listener, showing_progress
-from kerasmlp.runs import Result, StoredRun
+from kerasmlp.store import Result, StoredRun
 from kerasmlp.system import core_count, free_memory, write_whole
 
 
@@ -67,7 +68,7 @@ def _announce(folder: Path, planned: Sequence[PlannedRun], listener: Listener) -
         outcome = result.status + (f". {result.message}" if result.message else "")
         if result.val_accuracy is not None:
             outcome = f"validation accuracy {result.val_accuracy:.2%}"
-        listener.note(f"{runs.label(run.swept)}: {outcome}")
+        listener.note(f"{labels.label(run.swept)}: {outcome}")
 
 
 def _mark_failed(folder: Path, planned: Sequence[PlannedRun], error: BaseException) -> None:
@@ -76,7 +77,7 @@ def _mark_failed(folder: Path, planned: Sequence[PlannedRun], error: BaseExcepti
         path = folder / run.folder
         if not state.has_ended(path):
             path.mkdir(parents=True, exist_ok=True)
-            write_whole(path / runs.CONFIG, to_yaml(run.config.resolved()))
+            write_whole(path / store.CONFIG, to_yaml(run.config.resolved()))
             result = Result(
                 status="failed",
                 message=message,
@@ -84,4 +85,4 @@ def _mark_failed(folder: Path, planned: Sequence[PlannedRun], error: BaseExcepti
                 data_hash=run.data_hash,
                 labels_hash=run.labels_hash,
             )
-            runs.write_json(path / runs.RESULT, result)
+            store.write_json(path / store.RESULT, result)

@@ -9,9 +9,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from kerasmlp import folders
 from kerasmlp.errors import InputError, RunError
 from kerasmlp.progress import say
+from kerasmlp.store import folders
 from kerasmlp.system import command_line
 
 UNWRITABLE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES, errno.EPERM)

@@ -12,7 +12,7 @@ from kerasmlp.experiment.plan import PlannedRun
 from kerasmlp.experiment.state import checkpoint_path, has_ended
 from kerasmlp.progress import Listener
 from kerasmlp.report.single import write_run_report
-from kerasmlp.runs import StoredRun
+from kerasmlp.store import StoredRun
 
 
 def train_stack(

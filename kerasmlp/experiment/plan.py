@@ -10,12 +10,13 @@ import numpy as np
 from pydantic import BaseModel
 
 from kerasmlp.config.defaults import resolve
+from kerasmlp.config.labels import label
 from kerasmlp.config.schema import Config
 from kerasmlp.config.sweep import Request
 from kerasmlp.data.dataset import Dataset
 from kerasmlp.data.sources import Sources
 from kerasmlp.errors import InputError
-from kerasmlp.runs import FORMAT_VERSION, label
+from kerasmlp.store import FORMAT_VERSION
 from kerasmlp.system import free_memory, require_memory
 
 # Past this many first-layer units a wider product is no faster, and falls out of the cache.

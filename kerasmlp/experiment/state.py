@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from kerasmlp import runs
+from kerasmlp import store
 from kerasmlp.errors import InputError
 from kerasmlp.experiment.plan import Plan
-from kerasmlp.folders import PLAN
+from kerasmlp.store.folders import PLAN
 from kerasmlp.system import partial_name
 
 
@@ -16,8 +16,8 @@ def read_plan(folder: Path) -> Plan:
         if (sweep / PLAN).is_file():
             hint = f"It belongs to a sweep: resume {sweep}."
         raise InputError(f"{folder} has no {PLAN}, so there is nothing to resume. {hint}")
-    content = runs.read_versioned(folder / PLAN)
-    with runs.reading(folder / PLAN):
+    content = store.read_versioned(folder / PLAN)
+    with store.reading(folder / PLAN):
         plan = Plan.model_validate(content)
         for run in plan.runs:
             if Path(run.folder).is_absolute() or ".." in Path(run.folder).parts:
@@ -26,9 +26,9 @@ def read_plan(folder: Path) -> Plan:
 
 
 def has_ended(run_folder: Path) -> bool:
-    if not (run_folder / runs.RESULT).exists():
+    if not (run_folder / store.RESULT).exists():
         return False
-    return runs.StoredRun(run_folder).result.status in ("finished", "diverged")
+    return store.StoredRun(run_folder).result.status in ("finished", "diverged")
 
 
 def checkpoint_path(folder: Path, stack: int) -> Path:

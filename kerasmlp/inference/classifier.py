@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from kerasmlp import runs
-from kerasmlp.config.schema import ScaleName
+from kerasmlp import store
+from kerasmlp.analysis.ranking import best_run
+from kerasmlp.config.data_section import ScaleName
 from kerasmlp.data.recipe import Recipe
 from kerasmlp.data.scaling import apply_scaling, fit_scaling
 from kerasmlp.errors import InputError, suggest
@@ -29,7 +30,7 @@ class Classifier:
     """
 
     path: Path
-    run: runs.StoredRun | None  # None for a bare .keras file
+    run: store.StoredRun | None  # None for a bare .keras file
     pixel_scale: ScaleName = "unit"
 
     @cached_property
@@ -146,14 +147,14 @@ def load(run: str | os.PathLike[str], *, pixel_scale: ScaleName = "unit") -> Cla
             f"pixel_scale cannot be {pixel_scale!r}. {suggest(pixel_scale, PIXEL_SCALES)}"
         )
     path = Path(run)
-    if path.name == runs.MODEL and path.with_name(runs.RESULT).exists():
+    if path.name == store.MODEL and path.with_name(store.RESULT).exists():
         path = path.parent
     if path.is_file():
         if path.suffix != ".keras" or not zipfile.is_zipfile(path):
             raise InputError(f"{path} is no .keras model. Give one, or a run's folder.")
         return Classifier(path, None, pixel_scale)
-    stored = runs.find_runs(path)
-    best = runs.best_run(stored)
+    stored = store.find_runs(path)
+    best = best_run(stored)
     if best is None and len(stored) == 1:
         raise InputError(f"{path} has no model, since its status is {stored[0].result.status}.")
     if best is None:
@@ -161,9 +162,9 @@ def load(run: str | os.PathLike[str], *, pixel_scale: ScaleName = "unit") -> Cla
             f"{path} has no best run: that takes finished runs with validation rows, on the same "
             f"data. Give one run's folder, such as {stored[0].folder}."
         )
-    if not (best.folder / runs.MODEL).is_file():
-        raise InputError(f"{best.folder / runs.MODEL} is missing. Restore it, or train again.")
-    return Classifier(best.folder / runs.MODEL, best)
+    if not (best.folder / store.MODEL).is_file():
+        raise InputError(f"{best.folder / store.MODEL} is missing. Restore it, or train again.")
+    return Classifier(best.folder / store.MODEL, best)
 
 
 def _scales_itself(model: Any) -> bool:

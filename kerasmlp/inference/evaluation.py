@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from kerasmlp import metrics
-from kerasmlp.config.schema import Data
-from kerasmlp.data import idx, images
+from kerasmlp.analysis import metrics
+from kerasmlp.config.data_section import Data
+from kerasmlp.data.readers import idx, images
 from kerasmlp.data.recipe import Recipe, expand
 from kerasmlp.data.source import Source, category_key
 from kerasmlp.data.sources import Sources, is_table, locate, read_source
 from kerasmlp.data.splits import split_rows
 from kerasmlp.errors import InputError, listed
 from kerasmlp.inference.inputs import Batch, array_batches, picture_batches
-from kerasmlp.runs import StoredRun
+from kerasmlp.store import StoredRun
 
 
 @dataclass
@@ -58,7 +58,7 @@ def evaluate(
         scores = score(batch)
         guesses.append(scores.argmax(axis=1))
         if run:
-            from kerasmlp.losses import build_loss
+            from kerasmlp.model.losses import build_loss
 
             total_loss += float(build_loss(run.config.loss)(truths[-1], scores)) * len(scores)
     if not truths:

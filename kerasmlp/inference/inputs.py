@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from kerasmlp.data import idx, images
-from kerasmlp.data.arrays import are_pixels, numeric_rows, read_arrays
 from kerasmlp.data.digits import WORKING_SIDE, to_digit
+from kerasmlp.data.readers import idx, images
+from kerasmlp.data.readers.arrays import are_pixels, numeric_rows, read_arrays
 from kerasmlp.data.recipe import Recipe
 from kerasmlp.data.sources import TABLE_SUFFIXES, is_table, locate
 from kerasmlp.errors import InputError, listed

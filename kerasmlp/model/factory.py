@@ -8,7 +8,7 @@ from kerasmlp.backend import keras
 from kerasmlp.config.schema import Model
 from kerasmlp.config.settings import flatten, validate
 from kerasmlp.data.scaling import Scaling
-from kerasmlp.weights import Weights, initial_weights
+from kerasmlp.model.weights import Weights, initial_weights
 
 
 def build_model(

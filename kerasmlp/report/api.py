@@ -5,12 +5,12 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
-from kerasmlp import runs
+from kerasmlp import store
 from kerasmlp.errors import InputError
-from kerasmlp.folders import PLAN, new_folder
 from kerasmlp.report.comparison import write_comparison
 from kerasmlp.report.document import REPORT
 from kerasmlp.report.single import write_run_report
+from kerasmlp.store.folders import PLAN, new_folder
 
 
 class Report(NamedTuple):
@@ -25,10 +25,10 @@ def write_report(
     if not folders:
         raise InputError("Give at least one run folder.")
     stored = list(
-        {run.folder.resolve(): run for f in folders for run in runs.find_runs(f)}.values()
+        {run.folder.resolve(): run for f in folders for run in store.find_runs(f)}.values()
     )
     first = Path(folders[0])
-    is_own = len(folders) == 1 and any((first / name).exists() for name in (runs.RESULT, PLAN))
+    is_own = len(folders) == 1 and any((first / name).exists() for name in (store.RESULT, PLAN))
     place = (
         nullcontext(first)
         if is_own and not out

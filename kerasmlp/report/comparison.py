@@ -5,15 +5,17 @@ from pathlib import Path
 
 import numpy as np
 
-from kerasmlp import runs
-from kerasmlp.config.schema import MEMORY
+from kerasmlp import store
+from kerasmlp.analysis.ranking import best_run
+from kerasmlp.config import labels
+from kerasmlp.config.values import MEMORY
 from kerasmlp.errors import listed
 from kerasmlp.report import plots, tables
 from kerasmlp.report.curves import CONVERGED_WITHIN, SPLIT_NAMES, curve, watched_split
 from kerasmlp.report.document import Block, Code, Gallery, Heading, Picture, Text, write_document
 from kerasmlp.report.ranking import conclusion, rank
 from kerasmlp.report.settings import Setting, group_settings
-from kerasmlp.runs import StoredRun
+from kerasmlp.store import StoredRun
 from kerasmlp.system import command_line, write_whole
 
 OVERLAID = len(plots.COLORS)
@@ -43,7 +45,7 @@ def write_comparison(stored: Sequence[StoredRun], folder: Path, title: str) -> s
 
 
 def _data_name(run: StoredRun) -> str:
-    return f"{runs.shown(run.config.data.source)} (hash {run.result.data_hash[:8]})"
+    return f"{labels.shown(run.config.data.source)} (hash {run.result.data_hash[:8]})"
 
 
 def _compare(settings: list[Setting], prefix: str) -> tuple[str, list[Block]]:
@@ -99,9 +101,9 @@ def _caution(stored: Sequence[StoredRun]) -> str:
 
 
 def _retrain_command(setting: Setting) -> str:
-    best = runs.best_run(setting.finished)
+    best = best_run(setting.finished)
     assert best, "a ranked setting has finished runs"
-    config = best.folder / runs.CONFIG
+    config = best.folder / store.CONFIG
     if best.config.data.source == MEMORY:
         return f"kerasmlp.train({str(config)!r}, data=...)"
     if best.result.trainer != "keras":

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kerasmlp.runs import StoredRun
+from kerasmlp.store import StoredRun
 
 SPLIT_NAMES = {"train": "train", "val": "validation", "test": "test"}
 CONVERGED_WITHIN = 0.005

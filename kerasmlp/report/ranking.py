@@ -4,10 +4,10 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from kerasmlp import runs
+from kerasmlp.analysis.ranking import rank_settings
+from kerasmlp.analysis.statistics import LEVEL, adjusted_p_values, mean_and_margin
 from kerasmlp.errors import listed
 from kerasmlp.report.settings import Setting
-from kerasmlp.report.statistics import LEVEL, adjusted_p_values, mean_and_margin
 
 RATE = "optimizer.learning_rate"
 
@@ -28,7 +28,7 @@ def _by_seed(setting: Setting) -> dict[int, float]:
 
 def rank(settings: Sequence[Setting]) -> Ranking:
     owner = {id(run): setting for setting in settings for run in setting.runs}
-    groups = runs.rank_settings(setting.runs for setting in settings)
+    groups = rank_settings(setting.runs for setting in settings)
     everything = [owner[id(group[0])] for group in groups]
     at_best_rate: dict[str, Setting] = {}
     for setting in everything:

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from kerasmlp import runs
+from kerasmlp.analysis.ranking import by_setting
+from kerasmlp.config import labels
 from kerasmlp.config.schema import PARAMETERS
 from kerasmlp.config.settings import flatten
 from kerasmlp.data.source import natural_key
-from kerasmlp.runs import StoredRun
+from kerasmlp.store import StoredRun
 
 
 @dataclass(eq=False)
@@ -19,7 +20,7 @@ class Setting:
 
     @property
     def name(self) -> str:
-        return runs.label(self.values) or "The setting"
+        return labels.label(self.values) or "The setting"
 
     @property
     def finished(self) -> list[StoredRun]:
@@ -34,7 +35,7 @@ class Setting:
 
 
 def group_settings(stored: Sequence[StoredRun]) -> list[Setting]:
-    groups = runs.by_setting(stored)
+    groups = by_setting(stored)
     facts = [_facts(group[0]) for group in groups]
     swept = [key for group in groups for key in group[0].result.settings if key != "seed"]
     keys = list(dict.fromkeys(swept))
@@ -59,7 +60,7 @@ def group_settings(stored: Sequence[StoredRun]) -> list[Setting]:
 
 def value_order(value: Any) -> Any:
     is_number = isinstance(value, int | float)
-    return [(value, "")] if is_number else natural_key(runs.shown(value))
+    return [(value, "")] if is_number else natural_key(labels.shown(value))
 
 
 def _facts(run: StoredRun) -> dict[str, Any]:

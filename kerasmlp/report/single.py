@@ -5,7 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from kerasmlp import metrics, runs
+from kerasmlp import store
+from kerasmlp.analysis import metrics
+from kerasmlp.config import labels
 from kerasmlp.config.files import to_yaml
 from kerasmlp.report import plots
 from kerasmlp.report.curves import SPLIT_NAMES, curve
@@ -20,7 +22,7 @@ from kerasmlp.report.document import (
     percent,
     write_document,
 )
-from kerasmlp.runs import StoredRun
+from kerasmlp.store import StoredRun
 
 LARGEST_MATRIX = 30
 
@@ -37,8 +39,8 @@ def write_run_report(run: StoredRun, folder: Path | None = None) -> str:
         blocks += _behaviour(run)
     blocks += [Heading("Settings"), Code(to_yaml(run.config.resolved()).strip())]
     model = run.config.model
-    title = runs.label(run.result.settings) or (
-        f"{runs.shown(run.config.data.source)}: hidden {runs.shown(list(model.hidden))}, "
+    title = labels.label(run.result.settings) or (
+        f"{labels.shown(run.config.data.source)}: hidden {labels.shown(list(model.hidden))}, "
         f"{model.activation}, {run.config.loss.name}"
     )
     write_document(folder or run.folder, title, blocks)
@@ -61,7 +63,7 @@ def _lead(run: StoredRun) -> str:
     )
 
 
-def score_table(result: runs.Result) -> Table:
+def score_table(result: store.Result) -> Table:
     rows = [
         [
             SPLIT_NAMES[split],
@@ -75,7 +77,7 @@ def score_table(result: runs.Result) -> Table:
     return Table("", ["", "rows", "accuracy", "balanced accuracy", "loss"], rows)
 
 
-def _cost(result: runs.Result) -> str:
+def _cost(result: store.Result) -> str:
     share = f" That is its share of a stack of {result.stack_size} runs." * (result.stack_size > 1)
     return f"Training took {result.train_seconds:.1f} s, compilation included.{share}"
 
@@ -110,7 +112,7 @@ def _behaviour(run: StoredRun) -> list[Block]:
             Text(f"Dead units, with one output for all training rows, by layer: {layers}.")
         )
     if details.mistakes:
-        with runs.reading(run.folder / runs.MISTAKES) as path:
+        with store.reading(run.folder / store.MISTAKES) as path:
             images = np.load(path, allow_pickle=False)
         tiles = [
             (image, (f"predicted {classes[predicted]}", f"true {classes[true]}"))

@@ -8,14 +8,15 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from kerasmlp import runs
+from kerasmlp import store
+from kerasmlp.analysis.statistics import mean_and_margin
+from kerasmlp.config import labels
 from kerasmlp.errors import listed
 from kerasmlp.report.curves import SPLIT_NAMES, curve, epochs_to_converge, late_jitter
 from kerasmlp.report.document import Table, decimal
 from kerasmlp.report.ranking import Ranking, verdict, with_interval
 from kerasmlp.report.settings import Setting, value_order
-from kerasmlp.report.statistics import mean_and_margin
-from kerasmlp.runs import StoredRun
+from kerasmlp.store import StoredRun
 
 WIDEST_PIVOT = 6
 
@@ -60,7 +61,7 @@ def score_tables(settings: Sequence[Setting]) -> list[Table]:
     fields = {
         f"{split}_{measure}": f"{SPLIT_NAMES[split].capitalize()} {measure}"
         for measure in ("accuracy", "loss")
-        for split in runs.SPLITS
+        for split in store.SPLITS
         if any(setting.scores(f"{split}_{measure}") for setting in settings)
     }
     keys = list(settings[0].values)
@@ -70,8 +71,8 @@ def score_tables(settings: Sequence[Setting]) -> list[Table]:
     down = [key for key in keys if key != across]
     places: dict[tuple[str, ...], dict[str, Setting]] = {}
     for setting in settings if across else ():
-        row = tuple(runs.shown(setting.values[key]) for key in down)
-        places.setdefault(row, {})[runs.shown(setting.values[across or ""])] = setting
+        row = tuple(labels.shown(setting.values[key]) for key in down)
+        places.setdefault(row, {})[labels.shown(setting.values[across or ""])] = setting
     columns = _values(settings, across) if across else []
     filled = sum(map(len, places.values()))
     # One key, or keys that form no grid, read better as a single table.
@@ -96,7 +97,7 @@ def score_tables(settings: Sequence[Setting]) -> list[Table]:
 
 def _values(settings: Sequence[Setting], key: str) -> list[str]:
     ordered = sorted((setting.values[key] for setting in settings), key=value_order)
-    return list(dict.fromkeys(map(runs.shown, ordered)))
+    return list(dict.fromkeys(map(labels.shown, ordered)))
 
 
 def behaviour_table(settings: Sequence[Setting], split: str) -> Table:
@@ -139,8 +140,8 @@ def behaviour_table(settings: Sequence[Setting], split: str) -> Table:
 
 def results_csv(settings: Sequence[Setting], folder: Path) -> str:
     """A row per run, with its path from `folder`."""
-    scores = [f"{split}_{measure}" for split in runs.SPLITS for measure in ("accuracy", "loss")]
-    balanced = [f"{split}_balanced_accuracy" for split in runs.SPLITS]
+    scores = [f"{split}_{measure}" for split in store.SPLITS for measure in ("accuracy", "loss")]
+    balanced = [f"{split}_balanced_accuracy" for split in store.SPLITS]
     fields = ["status", *scores, *balanced, "epochs", "train_seconds", "stack_size", "data_hash"]
     keys = [key for key in settings[0].values if key not in fields]
     rows = [
@@ -153,7 +154,7 @@ def results_csv(settings: Sequence[Setting], folder: Path) -> str:
         for setting in settings
         for run in setting.runs + setting.repeats
     ]
-    return runs.to_csv([["run", *keys, "seed", *fields], *rows])
+    return store.to_csv([["run", *keys, "seed", *fields], *rows])
 
 
 def _csv_value(value: Any) -> Any:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from kerasmlp.backend import tf
-from kerasmlp.config.schema import Augment
+from kerasmlp.config.data_section import Augment
 from kerasmlp.training import noise
 
 BUMPS = 7  # along each axis; their width of a seventh of the image is 4 pixels on MNIST

@@ -20,7 +20,7 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 
 from kerasmlp.config.schema import PATH_KEYS, Config, fields
 from kerasmlp.config.settings import KEYS, SECTIONS
-from kerasmlp.weights import Weights
+from kerasmlp.model.weights import Weights
 
 BINS = 30
 # Every run declares the same lists, since TensorBoard shows a whole logs folder by one of them.

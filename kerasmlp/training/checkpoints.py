@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from kerasmlp.errors import InputError
-from kerasmlp.runs import FORMAT_VERSION
+from kerasmlp.store import FORMAT_VERSION
 from kerasmlp.system import whole_file
 from kerasmlp.training.run import Run, RunState
 from kerasmlp.training.stack import Stack

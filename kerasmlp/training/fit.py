@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from kerasmlp import runs as run_files
+from kerasmlp import store
 from kerasmlp.backend import keras, tf
 from kerasmlp.config.schema import Config
 from kerasmlp.data.dataset import Dataset
@@ -53,7 +53,7 @@ def fit_stack(
         if not ended:
             facts = {"settings": swept, "stack_size": len(members)}
             folders[index] = RunFolder.start(path, config, dataset, **facts)
-        event_files.append(_Nowhere() if ended else EventFile(path / run_files.EVENTS, size))
+        event_files.append(_Nowhere() if ended else EventFile(path / store.EVENTS, size))
         runs.append(Run(config, Board(event_files[-1]), listener, state, best))
         if not size:
             runs[-1].board.settings(config, str(path))
@@ -61,7 +61,7 @@ def fit_stack(
     def save() -> None:
         for index, folder in folders.items():
             event_files[index].flush()
-            run_files.write_history(folder.path, runs[index].state.history)
+            store.write_history(folder.path, runs[index].state.history)
         checkpoint.save(stack, runs, [events.size for events in event_files])
 
     callbacks = [Backup(checkpoint, save, stop), TensorBoard(runs), Record(runs, listener)]

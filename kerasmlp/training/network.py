@@ -10,11 +10,12 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from kerasmlp.backend import keras, tf
-from kerasmlp.config.schema import Augment, Loss
+from kerasmlp.config.data_section import Augment
+from kerasmlp.config.schema import Loss
 from kerasmlp.data.recipe import ColumnRecipe, expand, expansion
 from kerasmlp.data.scaling import apply_scaling
-from kerasmlp.losses import build_loss
-from kerasmlp.model import activation_function
+from kerasmlp.model.factory import activation_function
+from kerasmlp.model.losses import build_loss
 from kerasmlp.training import noise
 from kerasmlp.training.augment import distort
 

@@ -10,15 +10,17 @@ from typing import Any
 
 import numpy as np
 
-from kerasmlp import metrics, runs
+from kerasmlp import store
+from kerasmlp.analysis import metrics
 from kerasmlp.backend import keras, tf
 from kerasmlp.config.files import to_yaml
 from kerasmlp.config.schema import Config
 from kerasmlp.data.dataset import Dataset
-from kerasmlp.model import assemble
+from kerasmlp.data.held_out import HeldOut
+from kerasmlp.model.factory import assemble
+from kerasmlp.model.weights import Weights
 from kerasmlp.system import whole_file, write_whole
 from kerasmlp.training.run import Evaluation, Run
-from kerasmlp.weights import Weights
 
 DEAD_SPAN = 1e-6
 MISTAKES_KEPT = 24
@@ -29,12 +31,12 @@ class RunFolder:
     path: Path
     config: Config
     dataset: Dataset
-    result: runs.Result
+    result: store.Result
 
     @classmethod
     def start(cls, path: Path, config: Config, dataset: Dataset, **facts: Any) -> "RunFolder":
         """Until the run ends, its folder says `interrupted`, which a kill then leaves true."""
-        result = runs.Result(
+        result = store.Result(
             rows={split: len(rows) for split, rows in dataset.rows.items()},
             data_hash=dataset.source.hash,
             labels_hash=dataset.source.labels_hash,
@@ -42,14 +44,14 @@ class RunFolder:
             **facts,
         )
         path.mkdir(parents=True, exist_ok=True)
-        write_whole(path / runs.CONFIG, to_yaml(config.resolved()))
-        runs.write_json(path / runs.RECIPE, dataset.recipe)
-        runs.write_json(path / runs.RESULT, result)
+        write_whole(path / store.CONFIG, to_yaml(config.resolved()))
+        store.write_json(path / store.RECIPE, dataset.recipe)
+        store.write_json(path / store.RESULT, result)
         return cls(path, config, dataset, result)
 
     def save_model(self, weights: Weights) -> keras.Model:
         model = plain_model(self.config, self.dataset, weights)
-        with whole_file(self.path / runs.MODEL) as partial:
+        with whole_file(self.path / store.MODEL) as partial:
             model.save(partial)
         return model
 
@@ -74,31 +76,42 @@ class RunFolder:
             result = result.model_copy(update=scores)
             run.board.scalars(state.step, "final", scores)
             self._write_details(evaluations)
+            held_out = {
+                split: HeldOut(
+                    rows,
+                    self.dataset.units[rows],
+                    evaluations[split].labels,
+                    evaluations[split].scores,
+                )
+                for split, rows in self.dataset.rows.items()
+                if split != "train"
+            }
+            store.write_held_out(self.path, held_out)
         run.board.sink.flush()
-        runs.write_history(self.path, state.history)
-        runs.write_json(self.path / runs.RESULT, result)
+        store.write_history(self.path, state.history)
+        store.write_json(self.path / store.RESULT, result)
 
     def _write_details(self, evaluations: Mapping[str, Evaluation]) -> None:
         dataset, train = self.dataset, evaluations["train"]
-        split = next(split for split in reversed(runs.SPLITS) if split in evaluations)
-        labels, predictions, losses, _ = evaluations[split]
+        split = next(split for split in reversed(store.SPLITS) if split in evaluations)
+        labels, predictions, losses, *_ = evaluations[split]
         classes = len(dataset.recipe.classes)
         worst = np.flatnonzero(labels != predictions)
         worst = worst[np.argsort(-losses[worst], kind="stable")[:MISTAKES_KEPT]]
         if dataset.recipe.takes_pixels and len(worst):
             images = dataset.encoded[dataset.rows[split][worst]]
-            with whole_file(self.path / runs.MISTAKES) as partial:
+            with whole_file(self.path / store.MISTAKES) as partial:
                 np.save(partial, images.reshape(-1, *dataset.recipe.shape))
         else:
             worst = worst[:0]
-        details = runs.Details(
+        details = store.Details(
             split=split,
             confusion=list(metrics.confusion(labels, predictions, classes)),
             mistakes=list(zip(labels[worst].tolist(), predictions[worst].tolist(), strict=True)),
             dead_units=[int((span < DEAD_SPAN).sum()) for span in train.unit_spans],
             never_predicted=np.setdiff1d(train.labels, train.predictions).tolist(),
         )
-        write_whole(self.path / runs.DETAILS, details.model_dump_json() + "\n")
+        write_whole(self.path / store.DETAILS, details.model_dump_json() + "\n")
 
 
 def plain_model(config: Config, dataset: Dataset, weights: Weights) -> keras.Model:

@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from kerasmlp.config.schema import Config
+from kerasmlp.model.weights import Weights
 from kerasmlp.progress import Listener
-from kerasmlp.runs import Epoch
+from kerasmlp.store import Epoch
 from kerasmlp.training.board import Board
-from kerasmlp.weights import Weights
 
 HISTOGRAMS_PER_RUN = 20
 
@@ -36,6 +36,7 @@ class Evaluation(NamedTuple):
     labels: np.ndarray
     predictions: np.ndarray
     losses: np.ndarray
+    scores: np.ndarray
     unit_spans: list[np.ndarray]  # per hidden layer: each unit's highest minus lowest output
 
     @property

@@ -12,12 +12,12 @@ from kerasmlp.backend import keras, tf
 from kerasmlp.config.schema import Config
 from kerasmlp.data.dataset import Dataset
 from kerasmlp.data.randomness import Stream, batch_order, generator
+from kerasmlp.model.weights import Weights, initial_weights
 from kerasmlp.training import steps
 from kerasmlp.training.network import DeviceData, Network
 from kerasmlp.training.optimizers import Rule
 from kerasmlp.training.run import Evaluation, Steps
 from kerasmlp.training.schedules import learning_rates
-from kerasmlp.weights import Weights, initial_weights
 
 # A block is about half a second of work, so that progress and Ctrl-C stay prompt.
 BLOCK_FLOPS = 6e10
@@ -130,7 +130,7 @@ class Stack(keras.Model):
         chunks = np.resize(rows, (math.ceil(len(rows) / size), size))
         evaluate, weights = steps.compiled_evaluation(parts.network), _read(self.parameters)
         with_units = tf.constant(split == "train")
-        by_row, ranges = zip(
+        by_row, scores, ranges = zip(
             *(evaluate(weights, parts.data, tf.constant(chunk), with_units) for chunk in chunks),
             strict=True,
         )
@@ -140,7 +140,13 @@ class Stack(keras.Model):
         spans = [np.ptp(np.concatenate(layer), axis=0) for layer in layers]
         labels = parts.dataset.labels[rows]
         return [
-            Evaluation(labels, predictions[member], losses[member], [s[member] for s in spans])
+            Evaluation(
+                labels,
+                predictions[member],
+                losses[member],
+                np.concatenate([s[member] for s in scores])[: len(rows)],
+                [s[member] for s in spans],
+            )
             for member in range(len(parts.configs))
         ]
 

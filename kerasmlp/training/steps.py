@@ -103,6 +103,6 @@ def compiled_evaluation(network: Network) -> Callable[..., Any]:
             ],
             lambda: [tf.zeros((2, h.shape[0], h.shape[2])) for h in hidden],
         )
-        return by_row, ranges
+        return by_row, scores, ranges
 
     return evaluate_chunk

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from kerasmlp.backend import keras
-from kerasmlp.losses import build_loss
+from kerasmlp.model.losses import build_loss
 from kerasmlp.training.run import Run
 
 _BATCH_HOOKS = ("on_batch_begin", "on_batch_end", "on_train_batch_begin", "on_train_batch_end")

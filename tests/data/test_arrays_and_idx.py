@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from kerasmlp import InputError
-from kerasmlp.data.idx import MNIST, read_idx
+from kerasmlp.data.readers.idx import MNIST, read_idx
 from tests.helpers import read, write
 
 X = np.random.default_rng(0).integers(0, 256, (30, 5, 4), dtype=np.uint8)

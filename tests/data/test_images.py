@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 from kerasmlp import InputError
-from kerasmlp.data.images import as_seen, open_picture
+from kerasmlp.data.readers.images import as_seen, open_picture
 from tests.helpers import read, write
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from kerasmlp import InputError
-from kerasmlp.data.idx import MNIST
+from kerasmlp.data.readers.idx import MNIST
 from tests.helpers import SHARED_DATA, python, read
 
 FASHION = SHARED_DATA / "fashion_mnist"

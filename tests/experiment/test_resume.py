@@ -10,8 +10,9 @@ import pytest
 
 import kerasmlp
 from benchmarks.faults import survive
-from kerasmlp import InputError, folders
+from kerasmlp import InputError
 from kerasmlp.config.files import to_yaml
+from kerasmlp.store import folders
 from kerasmlp.training import stack
 from kerasmlp.training.run import Run
 from tests.helpers import ROOT, python, weights_of, write

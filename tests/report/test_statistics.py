@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from kerasmlp.analysis.statistics import adjusted_p_values, mean_and_margin
 from kerasmlp.report.curves import epochs_to_converge, late_jitter
-from kerasmlp.report.statistics import adjusted_p_values, mean_and_margin
 
 
 def by_seed(table):

@@ -3,15 +3,16 @@ import pytest
 
 import kerasmlp
 from kerasmlp.backend import keras, tf
-from kerasmlp.config.schema import Augment, Optimizer
+from kerasmlp.config.data_section import Augment
+from kerasmlp.config.schema import Optimizer
 from kerasmlp.data.dataset import prepare
 from kerasmlp.data.randomness import batch_order
 from kerasmlp.data.sources import Sources
+from kerasmlp.model.weights import initial_weights
 from kerasmlp.training import noise
 from kerasmlp.training.augment import distort
 from kerasmlp.training.results import plain_model
 from kerasmlp.training.schedules import learning_rates
-from kerasmlp.weights import initial_weights
 from tests.helpers import weights_of
 
 

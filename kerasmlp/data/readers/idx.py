@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
-from kerasmlp.data.arrays import from_arrays
+from kerasmlp.data.readers.arrays import from_arrays
 from kerasmlp.data.source import Source
 from kerasmlp.errors import InputError
 from kerasmlp.system import require_memory
 
-MNIST = Path(__file__).parent / "mnist"
+MNIST = Path(__file__).parent.parent / "mnist"
 
 _NAME = re.compile(r"(train|t10k|test)[-_.](images|labels)[-_.]idx\d[-_.]ubyte(\.gz)?$", re.I)
 _TYPES = {0x08: ">u1", 0x09: ">i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}

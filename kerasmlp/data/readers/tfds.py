@@ -15,9 +15,9 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from kerasmlp.config.schema import Data
-from kerasmlp.data.arrays import from_arrays, read_arrays
-from kerasmlp.data.images import DEFAULT_LARGEST_SIDE, fit_picture
+from kerasmlp.config.data_section import Data
+from kerasmlp.data.readers.arrays import from_arrays, read_arrays
+from kerasmlp.data.readers.images import DEFAULT_LARGEST_SIDE, fit_picture
 from kerasmlp.data.source import Source
 from kerasmlp.errors import InputError, listed, suggest
 from kerasmlp.progress import say

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from kerasmlp.config.schema import Data
-from kerasmlp.data.arrays import label_text, label_vector
+from kerasmlp.config.data_section import Data
+from kerasmlp.data.readers.arrays import label_text, label_vector
 from kerasmlp.data.recipe import CATEGORY_KINDS
 from kerasmlp.data.selection import ID_NAME
 from kerasmlp.data.source import (

@@ -1,0 +1,1 @@
+"""Metrics, statistics, ranking and blending. Nothing here imports TensorFlow."""

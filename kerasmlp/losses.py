@@ -1,0 +1,5 @@
+"""The public home of the losses."""
+
+from kerasmlp.model.losses import EuclideanLoss, HingeLoss, SoftmaxCrossEntropyLoss
+
+__all__ = ["EuclideanLoss", "HingeLoss", "SoftmaxCrossEntropyLoss"]
