@@ -1,6 +1,7 @@
 """How raw inputs become the model's inputs. It is fitted on training rows and stored with a run."""
 
 import math
+import re
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -9,7 +10,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from kerasmlp.data.scaling import Scaling
-from kerasmlp.data.source import Column, aligned_empty
+from kerasmlp.data.source import Column, LabelType, aligned_empty
 
 CATEGORY_KINDS = ("category", "case_sensitive")
 UNSEEN = -1
@@ -72,6 +73,7 @@ class Recipe(BaseModel):
     scaling: Scaling = Scaling()  # inside the model
     scaled_outside: bool = Field(default=False, exclude=True)  # a bare model with no scaling layer
     label: str | None = None
+    label_type: LabelType | None = None  # None: integers where every class is one, else text
     columns: list[ColumnRecipe] = []
     pixel_columns: list[str] = []
 
@@ -82,6 +84,17 @@ class Recipe(BaseModel):
     @property
     def takes_pixels(self) -> bool:
         return self.kind in ("image", "digit")
+
+    def class_values(self) -> np.ndarray:
+        """The classes as they went in: booleans, integers, floats or text."""
+        if self.label_type == "boolean":
+            return np.array([name.lower() == "true" for name in self.classes])
+        if self.label_type == "float":
+            return np.array([float(name) for name in self.classes])
+        are_integers = all(re.fullmatch(r"0|-?[1-9]\d{0,17}", name) for name in self.classes)
+        if self.label_type == "integer" or (self.label_type is None and are_integers):
+            return np.array([int(name) for name in self.classes])
+        return np.array(self.classes)
 
     @cached_property
     def expansion(self) -> Expansion:

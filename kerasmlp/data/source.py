@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 from unicodedata import normalize
 
 import numpy as np
@@ -14,6 +14,8 @@ import numpy as np
 from kerasmlp.errors import InputError
 
 MAX_CLASSES = 10_000
+
+LabelType = Literal["text", "integer", "float", "boolean"]
 
 
 @dataclass
@@ -42,6 +44,7 @@ class Source:
     notes: list[str] = field(default_factory=list)
     groups: np.ndarray | None = None  # per row, under data.group: a number for its value
     times: np.ndarray | None = None  # per row, under data.time: float64, later is larger
+    label_type: LabelType | None = None  # None: integers where every class is one, else text
 
     @property
     def has_pixels(self) -> bool:
@@ -51,6 +54,10 @@ class Source:
     def labels_hash(self) -> str:
         digest = hashlib.sha256(repr((self.classes, self.own_test_rows)).encode())
         digest.update(np.ascontiguousarray(self.labels, np.int32).data)
+        # They decide the splits, so runs that differ in them share no rows.
+        for name, values in (("groups", self.groups), ("times", self.times)):
+            if values is not None:
+                digest.update(name.encode() + values.tobytes())
         return digest.hexdigest()
 
     @cached_property

@@ -15,6 +15,7 @@ from kerasmlp.data.source import Source, aligned, sorted_classes
 from kerasmlp.errors import InputError, suggest
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".data", ".parquet", ".xlsx", ".xls", ".ods")
+TABLE_KEYS = ("label", "drop", "columns", "group", "time", "header", "sheet", "encoding")
 
 
 def is_table(item: Any) -> bool:
@@ -41,7 +42,7 @@ class Sources:
         return last[1]
 
     def read(self, data: Data) -> Source:
-        keys = {"source", "label", "drop", "columns", "image_size", "archives"}
+        keys = {"source", "image_size", "archives", *TABLE_KEYS}
         key = data.model_dump_json(include=keys | {"test"} if isinstance(data.test, str) else keys)
         if key not in self._read:
             names = ["source", "test"] if isinstance(data.test, str) else ["source"]
@@ -82,8 +83,8 @@ def read_source(items: list[Any], data: Data) -> Source:
 
             return read_tables(items, data)
         if not is_table(items[0]):
-            for key in ("label", "drop", "columns"):
-                if getattr(data, key):
+            for key in TABLE_KEYS:
+                if getattr(data, key) not in (None, (), {}):
                     raise InputError(
                         f"data.{key} is for tables, and {data.source} is none. Remove it."
                     )

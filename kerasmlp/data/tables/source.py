@@ -87,8 +87,15 @@ def read_tables(items: Sequence[Any], data: Data) -> Source:
     stated = {table.find(name, "data.columns"): kind for name, kind in data.columns.items()}
     if label in dropped:
         raise InputError(f"data.drop names the label, '{table.columns[label]}'. Remove it there.")
-    used = [index for index in range(len(table.columns)) if index not in {label, *dropped}]
-    if not used:
+    group = table.find(data.group, "data.group") if data.group else None
+    time = table.find(data.time, "data.time") if data.time else None
+    if label in (group, time):
+        raise InputError("data.group and data.time cannot name the label. Choose another column.")
+    inputs = [i for i in range(len(table.columns)) if i not in {label, group, *dropped}]
+    used = sorted({*inputs, *(index for index in (group, time) if index is not None)})
+    if group is not None and group != time:
+        stated.setdefault(group, "category")
+    if not inputs:
         raise InputError(f"{table.name} has no column beside the label. Check its separator.")
     label_kind = "case_sensitive" if stated.get(label) == "case_sensitive" else "category"
 
@@ -111,13 +118,27 @@ def read_tables(items: Sequence[Any], data: Data) -> Source:
     pa.default_memory_pool().release_unused()
 
     labels, classes, notes = _classes(growing[label].whole(), table.name, label not in stated)
-    columns = [with_keys(growing[index].whole()) for index in used]
+    columns = [with_keys(growing[index].whole()) for index in inputs]
     notes += [f"Left out by data.drop: {listed(data.drop, most=30)}"] * bool(dropped)
     name = table.columns[label]
     source = Source(table.name, columns, labels, classes, len(labels) - train_rows, name, [], notes)
-    if not stated.keys() - {label}:
+    if group is not None:
+        values = _complete(with_keys(growing[group].whole()), table.name, "data.group")
+        source.groups = np.unique(values, return_inverse=True)[1].astype(np.int32)
+    if time is not None:
+        if growing[time].kind in CATEGORY_KINDS:
+            raise InputError(f"{table.name}: data.time must name a column of dates or numbers.")
+        source.times = _complete(growing[time].whole(), table.name, "data.time").astype(np.float64)
+    if not stated.keys() - {label, group}:
         _recognise_pixels(source, columns, table.has_header)
     return source
+
+
+def _complete(column: Column, name: str, key: str) -> np.ndarray:
+    empty = column.values < 0 if column.kind in CATEGORY_KINDS else np.isnan(column.values)
+    if empty.any():
+        raise InputError(f"{name}: '{column.name}' ({key}) has empty cells. Fill them in.")
+    return column.values
 
 
 def _infer_kinds(table: Table, indices: Sequence[int]) -> dict[int, str]:
