@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from kerasmlp.config.data_section import ScaleName
 
 ROBUST_LIMIT = 4.0
+FITTED_SCALES = ("standard", "robust")
 
 
 class Scaling(BaseModel):
@@ -17,6 +18,15 @@ class Scaling(BaseModel):
     factor: float | list[float] = 1.0
     offset: float | list[float] = 0.0
     limit: float | None = None
+
+    @classmethod
+    def fitted(cls, name: ScaleName, centers: np.ndarray, spreads: np.ndarray) -> "Scaling":
+        """The scaling that takes each center to 0 and each spread to 1."""
+        limit = ROBUST_LIMIT if name == "robust" else None
+        factors, offsets = (1 / spreads).tolist(), (-centers / spreads).tolist()
+        if len(factors) == 1:
+            return cls(factor=factors[0], offset=offsets[0], limit=limit)
+        return cls(factor=factors, offset=offsets, limit=limit)
 
 
 def apply_scaling(x: Any, factor: Any, offset: Any, limit: float | None, ops: Any = np) -> Any:
@@ -38,12 +48,18 @@ def fit_scaling(name: ScaleName, inputs: Iterable[np.ndarray | None]) -> Scaling
     if name == "none":
         return Scaling()
     fitted = [(0.0, 1.0) if x is None else _center_and_spread(x, name) for x in inputs]
-    factors = [1 / spread for _, spread in fitted]
-    offsets = [-center / spread for center, spread in fitted]
-    limit = ROBUST_LIMIT if name == "robust" else None
-    if len(fitted) == 1:
-        return Scaling(factor=factors[0], offset=offsets[0], limit=limit)
-    return Scaling(factor=factors, offset=offsets, limit=limit)
+    return Scaling.fitted(name, *np.array(fitted).T)
+
+
+def centers_and_spreads(values: np.ndarray, name: ScaleName) -> tuple[np.ndarray, np.ndarray]:
+    """For each row of `values`, which holds the training values of one input."""
+    centers = values.mean(axis=1, dtype=np.float64)
+    spreads = np.where(np.ptp(values, axis=1) > 0, values.std(axis=1, dtype=np.float64), 1.0)
+    if name == "robust":
+        low, centers, high = np.quantile(values, [0.25, 0.5, 0.75], axis=1)
+        # The quartiles of a mostly constant input coincide.
+        spreads = np.where(high > low, high - low, spreads)
+    return centers, spreads
 
 
 def _center_and_spread(values: np.ndarray, name: ScaleName) -> tuple[float, float]:

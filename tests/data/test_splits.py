@@ -3,7 +3,7 @@ import pytest
 
 from kerasmlp import InputError
 from kerasmlp.config.settings import validate
-from kerasmlp.data.dataset import prepare
+from kerasmlp.data.datasets import prepare
 from kerasmlp.data.randomness import batch_order
 from kerasmlp.data.splits import split_rows
 from tests.helpers import read
