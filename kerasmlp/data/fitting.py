@@ -23,14 +23,21 @@ def fit_recipe(source: Source, rows: np.ndarray, data: Data) -> tuple[Recipe, li
         raise InputError(f"data.augment distorts images, and {source.name} has none. Remove it.")
     if not isinstance(inputs, np.ndarray):
         columns, notes = fit_columns(source, rows, data)
-        shape = [len(expansion(columns).source)]
-        recipe = Recipe(kind="table", shape=shape, classes=source.classes, columns=columns)
-        return recipe.model_copy(update={"label": source.label_name}), notes
+        recipe = Recipe(
+            kind="table",
+            shape=[len(expansion(columns).source)],
+            classes=source.classes,
+            label=source.label_name,
+            label_type=source.label_type,
+            columns=columns,
+        )
+        return recipe, notes
     recipe = Recipe(
         kind="image" if is_image and source.has_pixels else "array",
         shape=list(inputs.shape[1:]),
         classes=source.classes,
         label=source.label_name,
+        label_type=source.label_type,
         pixel_columns=source.pixel_columns,
     )
     if recipe.kind == "image" and look_like_digits(inputs[rows[:: 1 + len(rows) // 500]]):
