@@ -79,7 +79,7 @@ def read_source(items: list[Any], data: Data) -> Source:
     """Read the training data and, where there is a second item, the test data."""
     try:
         if all(map(is_table, items)):
-            from kerasmlp.data.tables.source import read_tables
+            from kerasmlp.data.tables.assembly import read_tables
 
             return read_tables(items, data)
         if not is_table(items[0]):

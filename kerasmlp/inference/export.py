@@ -14,7 +14,7 @@ import numpy as np
 
 from kerasmlp.data.recipe import CATEGORY_KINDS, UNSEEN, ColumnRecipe, Recipe, expand
 from kerasmlp.data.source import category_key
-from kerasmlp.data.tables.layout import EMPTY
+from kerasmlp.data.tables.header import EMPTY
 from kerasmlp.errors import InputError, import_extra, suggest
 from kerasmlp.system import write_whole
 

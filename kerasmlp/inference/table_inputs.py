@@ -8,20 +8,20 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from kerasmlp.data.readers.formats import open_table
 from kerasmlp.data.recipe import Recipe, expand
 from kerasmlp.data.source import Column
 from kerasmlp.data.sources import is_table
 from kerasmlp.data.tables import cells
-from kerasmlp.data.tables.columns import ColumnReader, with_keys
-from kerasmlp.data.tables.files import open_table
-from kerasmlp.data.tables.source import (
+from kerasmlp.data.tables.assembly import (
     LABEL_NAMES,
     label_beside_pixels,
     labelled_table,
     pixel_columns,
     require_labels,
 )
-from kerasmlp.data.tables.table import Table
+from kerasmlp.data.tables.columns import ColumnReader, with_keys
+from kerasmlp.data.tables.raw import Table
 from kerasmlp.errors import InputError, listed
 from kerasmlp.inference.inputs import BATCH_VALUES, Batch, array_batches, input_array
 

@@ -11,7 +11,7 @@ import pytest
 from kerasmlp import InputError
 from kerasmlp.config.settings import validate
 from kerasmlp.data.dataset import prepare
-from kerasmlp.data.tables import delimited
+from kerasmlp.data.readers import delimited
 from tests.helpers import SHARED_DATA, as_csv, parcels, read, write
 
 ROWS = parcels(120)
@@ -218,7 +218,7 @@ def test_a_bad_table_is_named_with_its_row_or_column(text, message):
 
 
 def test_a_table_too_large_for_memory_is_refused(monkeypatch):
-    monkeypatch.setattr("kerasmlp.data.tables.source.free_memory", lambda: 1000)
+    monkeypatch.setattr("kerasmlp.data.tables.assembly.free_memory", lambda: 1000)
     with pytest.raises(InputError, match="too large"):
         prepared(write(Path("t.csv"), CLEAN))
 

@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw
 import kerasmlp
 from benchmarks.photos import STYLES, save_picture
 from kerasmlp import InputError
-from kerasmlp.data.tables import delimited
+from kerasmlp.data.readers import delimited
 from tests.helpers import as_csv, parcels, write
 
 NEW = parcels(50, seed=1)

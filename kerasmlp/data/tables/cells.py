@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from dateutil import parser as date_parser
 
-from kerasmlp.data.tables.layout import EMPTY
-from kerasmlp.data.tables.table import Cells, is_text
+from kerasmlp.data.tables.header import EMPTY
+from kerasmlp.data.tables.raw import Cells, is_text
 
 BOOLEANS = {"true": 1, "false": 0, "yes": 1, "no": 0, "y": 1, "n": 0, "t": 1, "f": 0}
 EPOCH = datetime.datetime(1970, 1, 1)

@@ -9,7 +9,7 @@ import numpy as np
 from kerasmlp.data.recipe import CATEGORY_KINDS
 from kerasmlp.data.source import Column, category_key
 from kerasmlp.data.tables import cells
-from kerasmlp.data.tables.table import Cells, Table
+from kerasmlp.data.tables.raw import Cells, Table
 from kerasmlp.errors import InputError
 
 

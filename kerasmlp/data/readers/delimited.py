@@ -13,8 +13,8 @@ import charset_normalizer
 import pyarrow as pa
 import pyarrow.csv
 
-from kerasmlp.data.tables.layout import HEAD_ROWS, find_header, regularity
-from kerasmlp.data.tables.table import Cells, Table, byte_stream, column_names
+from kerasmlp.data.tables.header import HEAD_ROWS, find_header, regularity
+from kerasmlp.data.tables.raw import Cells, Table, byte_stream, column_names
 from kerasmlp.errors import InputError
 
 BLOCK_BYTES = 2 * 2**20

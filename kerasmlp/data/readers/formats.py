@@ -10,9 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from kerasmlp.data.tables.delimited import open_delimited
-from kerasmlp.data.tables.layout import HEAD_ROWS, find_header
-from kerasmlp.data.tables.table import Cells, Table, byte_stream, column_names, is_gzip, reading
+from kerasmlp.data.readers.delimited import open_delimited
+from kerasmlp.data.tables.header import HEAD_ROWS, find_header
+from kerasmlp.data.tables.raw import Cells, Table, byte_stream, column_names, is_gzip, reading
 from kerasmlp.errors import InputError
 
 BATCH_CELLS = 2**20

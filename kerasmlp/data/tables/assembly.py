@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from kerasmlp.config.data_section import Data
 from kerasmlp.data.readers.arrays import label_text, label_vector
+from kerasmlp.data.readers.formats import open_table
 from kerasmlp.data.recipe import CATEGORY_KINDS
 from kerasmlp.data.selection import ID_NAME
 from kerasmlp.data.source import (
@@ -25,8 +26,7 @@ from kerasmlp.data.source import (
 )
 from kerasmlp.data.tables import cells
 from kerasmlp.data.tables.columns import CellError, ColumnReader, GrowingColumn, with_keys
-from kerasmlp.data.tables.files import open_table
-from kerasmlp.data.tables.table import Table
+from kerasmlp.data.tables.raw import Table
 from kerasmlp.errors import InputError, listed
 from kerasmlp.system import free_memory
 
