@@ -1,8 +1,7 @@
 """Whatever a user wants classified, as a stream of batches that the model takes."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,21 +10,13 @@ from PIL import Image
 
 from kerasmlp.data.digits import WORKING_SIDE, to_digit
 from kerasmlp.data.readers import idx, images
-from kerasmlp.data.readers.arrays import are_pixels, numeric_rows, read_arrays
 from kerasmlp.data.recipe import Recipe
 from kerasmlp.data.sources import TABLE_SUFFIXES, is_table, locate
 from kerasmlp.errors import InputError, listed
+from kerasmlp.inference.array_inputs import array_batches, input_array
+from kerasmlp.inference.batch import BATCH_VALUES, Batch  # noqa: F401
 
-BATCH_VALUES = 2**21
 PICTURE_BATCH = 512
-
-
-@dataclass
-class Batch:
-    x: np.ndarray
-    names: Sequence[Any]  # file names, row numbers, or the cells of an ID column
-    show: Callable[[int], np.ndarray | str]  # a row as a picture, or as text
-    labels: list[str] | None = None
 
 
 def read_batches(item: Any, recipe: Recipe, id_column: str | None = None) -> Iterator[Batch]:
@@ -80,14 +71,6 @@ def _path_batches(path: Path, recipe: Recipe) -> Iterator[Batch]:
     )
 
 
-def input_array(path: Path) -> np.ndarray:
-    arrays = read_arrays(path)
-    usable: list[str] = [name for name in ("x", "x_test", "x_train") if name in arrays]
-    if not usable and len(arrays) != 1:
-        raise InputError(f"{path} holds {listed(arrays)}. Name the inputs x or x_test.")
-    return arrays[(usable or list(arrays))[0]]
-
-
 def _require_pictures(recipe: Recipe, name: object) -> None:
     if not recipe.takes_pixels:
         raise InputError(
@@ -113,40 +96,3 @@ def _prepared(picture: Image.Image, recipe: Recipe) -> np.ndarray:
 
 def _picture_batch(names: Sequence[str], pixels: Sequence[np.ndarray]) -> Batch:
     return Batch(np.stack(pixels), names, pixels.__getitem__)
-
-
-def array_batches(values: Any, recipe: Recipe, name: str) -> Iterator[Batch]:
-    x, shape = numeric_rows(values, name), tuple(recipe.shape)
-    is_one_row = x.size == recipe.width and x.shape[1:] != shape
-    # Flat rows and a trailing channel of one are the same data; another layout is not.
-    if not is_one_row and _squeezed(x.shape[1:]) not in (
-        _squeezed(shape),
-        _squeezed([recipe.width]),
-    ):
-        raise InputError(f"{name} has rows of shape {x.shape[1:]}, and the model takes {shape}.")
-    x = x.reshape(-1, *shape)
-    if recipe.scaled_outside:
-        x = x.astype(np.uint8) if are_pixels(x) else x
-    elif recipe.takes_pixels and x.dtype.kind == "f" and x.size and 0 < x.max() <= 1:
-        raise InputError(
-            f"{name} has values from 0 to 1, and this model takes 0-255 pixels and scales them "
-            "itself. Multiply by 255."
-        )
-    rows = max(1, BATCH_VALUES // recipe.width)
-    for start in range(0, len(x), rows):
-        part = x[start : start + rows]
-        yield Batch(part, range(start, start + len(part)), _shower(part))
-
-
-def _squeezed(shape: Sequence[int]) -> list[int]:
-    return [side for side in shape if side != 1]
-
-
-def _shower(x: np.ndarray) -> Callable[[int], np.ndarray | str]:
-    def show(row: int) -> np.ndarray | str:
-        if x.ndim == 3 or (x.ndim == 4 and x.shape[-1] == 3):
-            values = x[row].astype(float) - x[row].min()
-            return (255 * values / (values.max() or 1)).astype(np.uint8)
-        return "\n".join(f"{value:g}" for value in x[row].ravel()[:20])
-
-    return show

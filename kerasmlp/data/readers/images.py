@@ -129,8 +129,9 @@ def labelled_pictures(folder: Path) -> tuple[list[list[tuple[Path, str]]], list[
 
 
 def read_class_folders(
-    folder: Path, side: int | None, shape: Sequence[int] | None = None
+    folder: Path, side: int | None, like: Source | Sequence[int] | None = None
 ) -> Source:
+    shape = np.asarray(like.inputs).shape[1:] if isinstance(like, Source) else like
     splits, skipped = labelled_pictures(folder)
     paths, names = zip(*(entry for split in splits for entry in split), strict=True)
     size = shape or _common_shape([path for path, _ in splits[0]], side)

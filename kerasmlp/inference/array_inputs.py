@@ -1,0 +1,66 @@
+"""Arrays as batches for a model, if they have the form that it was trained on."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from kerasmlp.data.readers.arrays import are_pixels, numeric_rows, read_arrays
+from kerasmlp.data.recipe import Recipe
+from kerasmlp.errors import InputError, listed
+from kerasmlp.inference.batch import Batch, batch_rows
+
+
+def input_array(path: Path) -> np.ndarray:
+    arrays = read_arrays(path)
+    usable: list[str] = [name for name in ("x", "x_test", "x_train") if name in arrays]
+    if not usable and len(arrays) != 1:
+        raise InputError(f"{path} holds {listed(arrays)}. Name the inputs x or x_test.")
+    return arrays[(usable or list(arrays))[0]]
+
+
+def array_batches(values: Any, recipe: Recipe, name: str) -> Iterator[Batch]:
+    x = _shaped(numeric_rows(values, name), recipe, name)
+    if recipe.scaled_outside:
+        x = x.astype(np.uint8) if are_pixels(x) else x
+    elif x.size:
+        check_range(x, recipe, name)
+    rows = batch_rows(recipe)
+    for start in range(0, len(x), rows):
+        part = x[start : start + rows]
+        yield Batch(part, range(start, start + len(part)), partial(_shown, part))
+
+
+def _shaped(x: np.ndarray, recipe: Recipe, name: str) -> np.ndarray:
+    """Flat rows, a lone row and a channel of one are the same data; another layout is not."""
+    shape = tuple(recipe.shape)
+    forms = (_squeezed(shape), _squeezed([recipe.width]))
+    if _squeezed(x.shape[1:]) in forms or _squeezed(x.shape) in forms:
+        return x.reshape(-1, *shape)
+    fix = ""
+    if len(shape) == 3 and x.shape[-3:] == (shape[2], *shape[:2]):
+        fix = " Put the channels last, with numpy.moveaxis(x, -3, -1)."
+    elif len(shape) == 3 and x.shape[-3:] == (*shape[1:], shape[0]):
+        fix = " Put the channels first, with numpy.moveaxis(x, -1, -3)."
+    raise InputError(f"{name} has shape {x.shape}, and the model takes rows of shape {shape}.{fix}")
+
+
+def _squeezed(shape: Sequence[int]) -> list[int]:
+    return [side for side in shape if side != 1]
+
+
+def check_range(x: np.ndarray, recipe: Recipe, name: str) -> None:
+    if recipe.takes_pixels and x.dtype.kind == "f" and 0 < x.max() <= 1:
+        raise InputError(
+            f"{name} has values from 0 to 1, and this model takes 0-255 pixels and scales them "
+            "itself. Multiply by 255."
+        )
+
+
+def _shown(x: np.ndarray, row: int) -> np.ndarray | str:
+    if x.ndim == 3 or (x.ndim == 4 and x.shape[-1] == 3):
+        values = x[row].astype(float) - x[row].min()
+        return (255 * values / (values.max() or 1)).astype(np.uint8)
+    return "\n".join(f"{value:g}" for value in x[row].ravel()[:20])
