@@ -1,10 +1,10 @@
 """The commands that use stored runs: report, evaluate, predict and export."""
 
 import argparse
-import json
 import shutil
 import sys
 import tempfile
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,9 +14,22 @@ from kerasmlp.errors import InputError
 from kerasmlp.progress import say
 
 if TYPE_CHECKING:
+    from kerasmlp.inference.batch import Batch
     from kerasmlp.inference.classifier import Classifier
+    from kerasmlp.inference.scores import Scores
 
 PLOTTED = 48
+METRIC_HEADINGS = {
+    "accuracy": "accuracy",
+    "balanced_accuracy": "balanced accuracy",
+    "f1": "F1",
+    "auc": "AUC",
+    "log_loss": "log loss",
+}
+JSON_FIGURES = (
+    "rows", *METRIC_HEADINGS, "loss", "constant_guess", "split", "seen_rows", "new_accuracy",
+    "classes", "per_class",
+)  # fmt: skip
 
 
 def add_report(parser: Parser) -> None:
@@ -56,7 +69,7 @@ def _load(arguments: argparse.Namespace) -> "Classifier":
     from kerasmlp.inference.classifier import load
 
     classifier = load(arguments.run, pixel_scale=arguments.scale or "unit")
-    if classifier.run and classifier.path.parent != Path(arguments.run):
+    if classifier.run and classifier.run.folder != Path(arguments.run):
         say(f"Using {classifier.path}")
     return classifier
 
@@ -70,23 +83,40 @@ def add_evaluate(parser: Parser) -> None:
 
 
 def _evaluate(arguments: argparse.Namespace) -> int:
+    with warnings.catch_warnings(action="ignore"):  # they are among the notes below
+        scores = _load(arguments).evaluate(arguments.data, arguments.label)
+    for note in (*scores.notes, *scores.counts.unseen_notes, *scores.counts.empty_notes):
+        say(note)
+    if arguments.json:
+        figures = {name: getattr(scores, name) for name in JSON_FIGURES}
+        cells = {"unseen": scores.counts.unseen, "empty": scores.counts.empty}
+        show_json(figures | cells | {"confusion": scores.confusion.tolist()})
+    else:
+        _show_scores(scores)
+    return DONE
+
+
+def _show_scores(scores: "Scores") -> None:
+    from kerasmlp.report.document import Table, decimal, percent
     from kerasmlp.report.single import class_table, confusion_table
 
-    scores = _load(arguments).evaluate(arguments.data, arguments.label)
-    if arguments.json:
-        names = ("rows", "accuracy", "balanced_accuracy", "loss", "classes", "per_class")
-        figures = {name: getattr(scores, name) for name in names}
-        show_json(figures | {"confusion": scores.confusion.tolist()})
-        return DONE
     loss = "" if scores.loss is None else f", loss {scores.loss:.4f}"
     show(
         f"{scores.rows:,} rows: accuracy {scores.accuracy:.2%}, "
         f"balanced accuracy {scores.balanced_accuracy:.2%}{loss}"
     )
-    for table in (confusion_table, class_table):
+    rows = []
+    for metric, heading in METRIC_HEADINGS.items():
+        text = decimal if metric in ("auc", "log_loss") else percent
+        if (value := getattr(scores, metric)) is not None:
+            rows.append([heading, text(value), text(scores.constant_guess[metric])])
+    for table in (
+        Table("", ["", "model", "constant guess"], rows),
+        confusion_table(scores.cells, scores.classes),
+        class_table(scores.cells, scores.classes),
+    ):
         show("")
-        show_table(table(scores.cells, scores.classes))
-    return DONE
+        show_table(table)
 
 
 def add_predict(parser: Parser) -> None:
@@ -96,6 +126,11 @@ def add_predict(parser: Parser) -> None:
         "inputs", nargs="+", metavar="INPUT", help="pictures, folders, tables, .npy or .npz files"
     )
     parser.add_argument("--id", metavar="COLUMN", help="carry this table column into the output")
+    parser.add_argument(
+        "--columns",
+        metavar="NAME,HEADING=NAME",
+        help="print only these output columns, such as PassengerId,Survived=prediction",
+    )
     parser.add_argument(
         "--plot",
         nargs="?",
@@ -107,67 +142,70 @@ def add_predict(parser: Parser) -> None:
 
 
 def _predict(arguments: argparse.Namespace) -> int:
-    from kerasmlp.data.sources import locate
-    from kerasmlp.report.plots import is_own_picture, sheet
-    from kerasmlp.store import to_csv
-    from kerasmlp.system import write_whole
+    from kerasmlp.analysis import metrics
+    from kerasmlp.inference.cell_counts import CellCounts
+    from kerasmlp.inference.predictions import PredictionWriter, all_columns, chosen_columns
 
-    plot = arguments.plot and Path(arguments.plot)
-    if plot and (plot.suffix.lower() != ".png" or not plot.parent.is_dir()):
-        raise InputError(f"--plot needs a .png name in a folder that exists, and {plot} is none.")
-    if plot and plot.exists() and not is_own_picture(plot):
-        raise InputError(f"{plot} exists and is no earlier plot. Give --plot another name.")
+    plot = _plot_path(arguments.plot) if arguments.plot else None
     classifier = _load(arguments)
-    paths = [locate(Path(name)) for name in arguments.inputs]
+    classes, link = classifier.recipe.classes, classifier.link
+    columns = chosen_columns(arguments.columns, all_columns(classes, bool(link), arguments.id))
+    counts = CellCounts()
     tiles: list[Any] = []
     # Through a file, so that bad input late in a long table leaves no half result.
-    with tempfile.TemporaryFile("w+", encoding="utf-8", newline="") as output:
-        written = False
-        for header, rows in _predictions(classifier, paths, arguments.id, tiles if plot else None):
-            if arguments.json:
-                records = json.dumps([dict(zip(header, row, strict=True)) for row in rows])
-                output.write(("," if written else "[") + records[1:-1])
-            else:
-                output.write(to_csv(rows if written else [header, *rows]))
-            written = True
-        if not written:
-            raise InputError(f"{paths[0]} has no rows to classify.")
-        output.write("]\n" * arguments.json)
+    with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace", newline="") as output:
+        writer = PredictionWriter(output, classes, columns, arguments.json)
+        for batch in _batches(arguments.inputs, classifier, arguments.id):
+            scores = classifier.score_batch(batch)
+            predictions, chances = scores.argmax(axis=1), metrics.probabilities(scores, link)
+            writer.add(batch.names, predictions, chances)
+            counts.add(batch)
+            for row, place in enumerate(predictions[: PLOTTED - len(tiles)] if plot else []):
+                chance = "" if chances is None else f" ({chances[row, place]:.0%})"
+                caption = (classes[place] + chance, Path(str(batch.names[row])).name)
+                tiles.append((batch.show(row), caption))
+        if not counts.rows:
+            raise InputError(f"{arguments.inputs[0]} has no rows to classify.")
+        writer.finish()
+        for note in (*counts.unseen_notes, *counts.empty_notes):
+            say(note)
         if plot:
-            write_whole(plot, sheet(tiles))
-            say(f"Drew {plot}")
+            _draw(plot, tiles)
         output.seek(0)
         shutil.copyfileobj(output, sys.stdout)
     return DONE
 
 
-def _predictions(
-    classifier: "Classifier", paths: list[Any], id_column: str | None, tiles: list[Any] | None
-) -> Iterator[tuple[list[str], list[Any]]]:
+def _batches(
+    inputs: list[str], classifier: "Classifier", id_column: str | None
+) -> Iterator["Batch"]:
+    from kerasmlp.data.sources import locate
     from kerasmlp.inference.inputs import read_batches
 
-    classes = classifier.recipe.classes
-    header = [id_column or "input", "prediction"]
-    if classifier.link:
-        header += ["probability", *(f"p_{name}" for name in classes)]
-    if header.count(header[0]) > 1:
-        header[0] += "_id"
-    for path in paths:
+    for path in [locate(Path(name)) for name in inputs]:
         for batch in read_batches(path, classifier.recipe, id_column):
-            scores = classifier.score_batch(batch)
-            names = batch.names
-            if len(paths) > 1 and isinstance(names, range):
-                names = [f"{path}:{row}" for row in names]
-            columns = [names, [classes[index] for index in scores.argmax(axis=1).tolist()]]
-            if (probabilities := classifier.probabilities(scores)) is not None:
-                rounded = probabilities.astype(float).round(6)
-                columns += [rounded.max(axis=1).tolist(), *rounded.T.tolist()]
-            rows = list(zip(*columns, strict=True))
-            if tiles is not None:
-                for index, (name, prediction, *chances) in enumerate(rows[: PLOTTED - len(tiles)]):
-                    verdict = prediction + (f" ({chances[0]:.0%})" if chances else "")
-                    tiles.append((batch.show(index), (verdict, Path(str(name)).name)))
-            yield header, rows
+            if len(inputs) > 1 and not isinstance(batch.names[0], str):
+                batch.names = [f"{path}:{row}" for row in batch.names]
+            yield batch
+
+
+def _plot_path(name: str) -> Path:
+    from kerasmlp.report.plots import is_own_picture
+
+    plot = Path(name)
+    if plot.suffix.lower() != ".png" or not plot.parent.is_dir():
+        raise InputError(f"--plot needs a .png name in a folder that exists, and {plot} is none.")
+    if plot.exists() and not is_own_picture(plot):
+        raise InputError(f"{plot} exists and is no earlier plot. Give --plot another name.")
+    return plot
+
+
+def _draw(plot: Path, tiles: list[Any]) -> None:
+    from kerasmlp.report.plots import sheet
+    from kerasmlp.system import write_whole
+
+    write_whole(plot, sheet(tiles))
+    say(f"Drew {plot}")
 
 
 def add_export(parser: Parser) -> None:

@@ -1,23 +1,29 @@
-"""A trained model together with the recipe for its inputs."""
+"""A trained network together with the recipe for its inputs."""
 
 import os
-import re
+import warnings
 import zipfile
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from kerasmlp import store
+from kerasmlp.analysis import metrics
 from kerasmlp.analysis.ranking import best_run
 from kerasmlp.config.data_section import ScaleName
 from kerasmlp.data.recipe import Recipe
 from kerasmlp.data.scaling import apply_scaling, fit_scaling
 from kerasmlp.errors import InputError, suggest
-from kerasmlp.inference.evaluation import Scores, evaluate
-from kerasmlp.inference.inputs import Batch, read_batches
+from kerasmlp.inference.batch import Batch
+from kerasmlp.inference.cell_counts import CellCounts
+from kerasmlp.inference.evaluation import Evaluator
+from kerasmlp.inference.inputs import read_batches
+from kerasmlp.inference.network import Network
+from kerasmlp.inference.scores import Scores
 
 PIXEL_SCALES = ("unit", "centered", "none")
 
@@ -29,57 +35,68 @@ class Classifier:
     Its methods take arrays, pictures, DataFrames, dicts of cells, or paths of files and folders.
     """
 
-    path: Path
-    run: store.StoredRun | None  # None for a bare .keras file
-    pixel_scale: ScaleName = "unit"
+    network: Network
+    recipe: Recipe
+    link: str | None  # what turns scores into probabilities: softmax, identity, or nothing can
+    run: store.StoredRun | None = None
+    pixel_scale: ScaleName = "unit"  # for a bare model with no scaling layer
 
-    @cached_property
+    @classmethod
+    def from_model(cls, model: Any, recipe: Recipe, link: str | None) -> "Classifier":
+        """A classifier that needs no files, and pickles with its weights."""
+        return cls(Network(model), recipe, link)
+
+    @property
+    def path(self) -> Path | None:
+        return self.network.path
+
+    @property
     def model(self) -> Any:
-        """The plain Keras model. TensorFlow is imported only now, so bad input fails before."""
-        from kerasmlp.backend import keras
-
-        try:
-            # An absolute path, since Keras would download one that looks remote.
-            return keras.saving.load_model(self.path.absolute(), compile=False, safe_mode=True)
-        except (ValueError, TypeError, KeyError, OSError, zipfile.BadZipFile) as error:
-            reason = str(error).strip().splitlines()[0][:200]
-            raise InputError(
-                f"{self.path} does not load as a plain Keras model: {reason}"
-            ) from None
-
-    @cached_property
-    def recipe(self) -> Recipe:
-        return self.run.recipe if self.run else _bare_recipe(self.model, self.path)
+        """The plain Keras model. It makes the predictions from now on, so changes to it count."""
+        return self.network.model
 
     @cached_property
     def classes(self) -> np.ndarray:
-        """Class names in the order of the scores; integers where all of them are."""
-        names = self.recipe.classes
-        are_integers = all(re.fullmatch(r"0|-?[1-9]\d{0,17}", name) for name in names)
-        return np.array([*map(int, names)] if are_integers else names)
+        """The classes as training got them, in the order of the scores."""
+        return self.recipe.class_values()
 
     def predict(self, inputs: Any) -> np.ndarray:
         """A class per input."""
-        return self.classes[self.scores(inputs).argmax(axis=1)]
+        places = [scores.argmax(axis=1) for scores in self._scores_by_batch(inputs)]
+        return self.classes[np.concatenate(places)]
 
     def predict_proba(self, inputs: Any) -> np.ndarray:
         """A probability per input and class, where the loss makes that meaningful."""
-        probabilities = self.probabilities(self.scores(inputs))
-        if probabilities is None:
+        if self.link is None:
             raise InputError(
                 "This model's scores are no probabilities: that takes cross_entropy. "
                 "Use `scores` or `predict`."
             )
-        return probabilities
+        parts: list[Any] = [
+            metrics.probabilities(scores, self.link) for scores in self._scores_by_batch(inputs)
+        ]
+        return np.concatenate(parts)
 
     def scores(self, inputs: Any) -> np.ndarray:
         """The model's output: a score per input and class."""
-        parts = [self.score_batch(batch) for batch in read_batches(inputs, self.recipe)]
-        return np.concatenate(parts) if parts else np.empty((0, len(self.classes)), np.float32)
+        return np.concatenate(list(self._scores_by_batch(inputs)))
+
+    def count_cells(self, inputs: Any) -> CellCounts:
+        """Per table column: how many cells hold an `unseen` category, and how many are `empty`."""
+        counts = CellCounts()
+        for batch in read_batches(inputs, self.recipe):
+            counts.add(batch)
+        return counts
 
     def evaluate(self, data: Any = None, label: str | None = None) -> Scores:
         """Scores on a path, `(x, y)` or a DataFrame; by default on the run's own test rows."""
-        return evaluate(self.score_batch, self.recipe, self.run, data, label)
+        is_as_trained = self.network.portable is not None
+        evaluator = Evaluator(self.score_batch, self.recipe, self.link, self.run, is_as_trained)
+        scores = evaluator.own_rows() if data is None else evaluator.labelled(data, label)
+        if data is not None:
+            for note in (*scores.notes, *scores.counts.unseen_notes):
+                warnings.warn(note, stacklevel=2)
+        return scores
 
     def export(self, path: str | os.PathLike[str], format: str) -> Path:
         """Write a `savedmodel`, `litert` or `onnx` model, and return its description's path."""
@@ -92,55 +109,49 @@ class Classifier:
         if self.recipe.scaled_outside and self.recipe.takes_pixels and x.dtype == np.uint8:
             scaling = fit_scaling(self.pixel_scale, [])
             x = apply_scaling(x.astype(np.float32), scaling.factor, scaling.offset, None)
-        # Pixels go over as bytes, a quarter of the size.
-        x = x if x.dtype == np.uint8 else x.astype(np.float32, copy=False)
-        scores = self._forward(x).numpy()
+        if self.network.portable is None:
+            self._check_model_fits()
+        scores = self.network(x)
+        if np.isnan(scores).any():
+            name = batch.names[np.isnan(scores).any(axis=1).argmax()]
+            raise InputError(
+                f"The model gives NaN for input {name}. Look for a huge number in it; if there "
+                "is none, the model is broken."
+            )
         if scores.shape[1] == 1:
             return np.hstack([1 - scores if self.link == "identity" else 0 * scores, scores])
         return scores
 
-    @cached_property
-    def _forward(self) -> Any:
-        from kerasmlp.backend import tf
-
-        model, shape = self.model, (-1, *self.model.input_shape[1:])
-
-        @tf.function(autograph=False)
-        def forward(x: Any) -> Any:
-            return model(tf.reshape(tf.cast(x, tf.float32), shape), training=False)
-
-        @cache
-        def traced(dtype: np.dtype) -> Any:
-            return forward.get_concrete_function(tf.TensorSpec((None, *self.recipe.shape), dtype))
-
-        return lambda x: traced(x.dtype)(tf.constant(x))
-
-    @cached_property
-    def link(self) -> str | None:
-        """What turns scores into probabilities: `softmax`, `identity`, or nothing can."""
-        if self.run is None:
-            last = self.model.layers[-1]
-            name = getattr(
-                getattr(last, "activation", None), "__name__", type(last).__name__.lower()
+    def _check_model_fits(self) -> None:
+        inputs, outputs = self.model.inputs[0].shape[1:], self.model.outputs[0].shape[-1]
+        if np.prod(inputs) != self.recipe.width or max(2, outputs) != len(self.recipe.classes):
+            raise InputError(
+                f"{self.path} has {np.prod(inputs)} inputs and {outputs} outputs, and its run "
+                f"has {self.recipe.width} inputs and {len(self.recipe.classes)} classes. Restore "
+                "the run's own model, or move this one out of the folder."
             )
-            is_binary = name == "sigmoid" and self.model.output_shape[-1] == 1
-            return "identity" if name == "softmax" or is_binary else None
-        loss, output = self.run.config.loss.name, self.run.config.model.output_activation
-        if loss == "cross_entropy" and output not in ("softmax", "sigmoid", "tanh"):
-            return "softmax"
-        return "identity" if (loss, output) == ("euclidean", "softmax") else None
 
-    def probabilities(self, scores: np.ndarray) -> np.ndarray | None:
-        if self.link != "softmax":
-            return scores if self.link else None
-        powers = np.exp(scores - scores.max(axis=1, keepdims=True))
-        return powers / powers.sum(axis=1, keepdims=True)
+    def _scores_by_batch(self, inputs: Any) -> Iterator[np.ndarray]:
+        yield np.empty((0, len(self.classes)), np.float32)  # so that no inputs give no rows
+        counts = CellCounts()
+        for batch in read_batches(inputs, self.recipe):
+            counts.add(batch)
+            yield self.score_batch(batch)
+        for note in counts.unseen_notes:
+            warnings.warn(note, stacklevel=3)
 
 
-def load(run: str | os.PathLike[str], *, pixel_scale: ScaleName = "unit") -> Classifier:
+def load(
+    run: str | os.PathLike[str],
+    *,
+    pixel_scale: ScaleName = "unit",
+    custom_objects: Mapping[str, Any] | None = None,
+) -> Classifier:
     """Open a run's folder, a sweep's (its best run by validation), or a .keras file.
 
-    A bare .keras file with no scaling layer gets 8-bit pixels scaled by `pixel_scale`.
+    No code that the run names is imported: where Keras needs a function or a layer of your own,
+    pass it by name in `custom_objects`. A bare .keras file with no scaling layer gets 8-bit
+    pixels scaled by `pixel_scale`.
     """
     if pixel_scale not in PIXEL_SCALES:
         raise InputError(
@@ -152,7 +163,19 @@ def load(run: str | os.PathLike[str], *, pixel_scale: ScaleName = "unit") -> Cla
     if path.is_file():
         if path.suffix != ".keras" or not zipfile.is_zipfile(path):
             raise InputError(f"{path} is no .keras model. Give one, or a run's folder.")
-        return Classifier(path, None, pixel_scale)
+        network = Network(path=path, custom_objects=custom_objects)
+        recipe = _bare_recipe(network.model, path)
+        return Classifier(network, recipe, _bare_link(network.model), pixel_scale=pixel_scale)
+
+    best = _best_run(path)
+    model_path = best.folder / store.MODEL
+    if not model_path.is_file():
+        raise InputError(f"{model_path} is missing. Restore it, or train again.")
+    network = Network(None, model_path, best.folder / store.ONNX_MODEL, custom_objects)
+    return Classifier(network, best.recipe, best.config.link, best)
+
+
+def _best_run(path: Path) -> store.StoredRun:
     stored = store.find_runs(path)
     best = best_run(stored)
     if best is None and len(stored) == 1:
@@ -162,9 +185,14 @@ def load(run: str | os.PathLike[str], *, pixel_scale: ScaleName = "unit") -> Cla
             f"{path} has no best run: that takes finished runs with validation rows, on the same "
             f"data. Give one run's folder, such as {stored[0].folder}."
         )
-    if not (best.folder / store.MODEL).is_file():
-        raise InputError(f"{best.folder / store.MODEL} is missing. Restore it, or train again.")
-    return Classifier(best.folder / store.MODEL, best)
+    return best
+
+
+def _bare_link(model: Any) -> str | None:
+    last = model.layers[-1]
+    name = getattr(getattr(last, "activation", None), "__name__", type(last).__name__.lower())
+    is_binary = name == "sigmoid" and model.output_shape[-1] == 1
+    return "identity" if name == "softmax" or is_binary else None
 
 
 def _scales_itself(model: Any) -> bool:

@@ -1,139 +1,185 @@
-"""Scoring a model on labelled data, which goes the same way as data to predict."""
+"""Scoring a model on labelled data, without taking the rows that it trained on for new ones."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from kerasmlp.analysis import metrics
 from kerasmlp.config.data_section import Data
-from kerasmlp.data.readers import idx, images
-from kerasmlp.data.recipe import Recipe, expand
-from kerasmlp.data.source import Source, category_key
-from kerasmlp.data.sources import Sources, is_table, locate, read_source
-from kerasmlp.data.splits import split_rows
-from kerasmlp.errors import InputError, listed
-from kerasmlp.inference.inputs import Batch, array_batches, picture_batches
+from kerasmlp.data.recipe import Recipe
+from kerasmlp.data.source import Source
+from kerasmlp.data.sources import Sources, locate, read_source
+from kerasmlp.errors import InputError
+from kerasmlp.inference.batch import Batch, batch_rows
+from kerasmlp.inference.cell_counts import CellCounts
+from kerasmlp.inference.labelled_inputs import class_indices, labelled_batches, source_batches
+from kerasmlp.inference.portable import ONNX_LOSS, Function, onnx_function, read_portable
+from kerasmlp.inference.scores import Scores, summarize
+from kerasmlp.inference.seen_rows import are_seen, labelled_fingerprints, read_seen_rows
 from kerasmlp.store import StoredRun
+
+SPLIT_NAMES = {"test": "test", "val": "validation"}
 
 
 @dataclass
-class Scores:
-    rows: int
-    accuracy: float
-    balanced_accuracy: float
-    loss: float | None  # None for a bare model, whose loss is not known
-    classes: list[str]
-    cells: metrics.Confusion
+class Evaluator:
+    score: Callable[[Batch], np.ndarray]
+    recipe: Recipe
+    link: str | None
+    run: StoredRun | None
+    is_as_trained: bool  # so that the scores which training stored are this model's
 
-    @property
-    def confusion(self) -> np.ndarray:
-        """A row per true class, and a column per predicted class."""
-        return metrics.dense(self.cells, len(self.classes))
+    def labelled(self, data: Any, label: str | None) -> Scores:
+        if isinstance(data, str | os.PathLike):
+            data = locate(data)
+        name = str(data) if isinstance(data, str | Path) else "The data"
+        settings = self.run.config.data if self.run else Data()
+        seen = read_seen_rows(self.run.folder) if self.run else None
+        scores = self._scored(labelled_batches(data, self.recipe, settings, label), name, seen)
+        if self.run and (source := _own_source(self.run, data, scores)):
+            scores = self._held_out(self.run, source)
+            scores.notes[0] = f"{name} is what this run trained on. {scores.notes[0]}"
+        elif scores.seen_rows:
+            scores.notes.append(_seen_note(scores))
+        return scores
 
-    @property
-    def per_class(self) -> list[dict[str, Any]]:
-        return metrics.per_class(self.cells, self.classes)
+    def own_rows(self) -> Scores:
+        run = self.run
+        if run is None:
+            raise InputError("This model has no test rows of its own. Give labelled data.")
+        if not _held_out_split(run):
+            raise InputError(f"{run.folder} has no test or validation rows. Give data to score.")
+        try:
+            source = Sources().read(run.config.data)
+            if source.hash != run.result.data_hash:
+                raise InputError(
+                    f"{source.name} has changed since training, so its held-out rows cannot be "
+                    "found again. Give the data to score."
+                )
+        except InputError:
+            if scores := self._stored(run, "Its data is gone or has changed"):
+                return scores
+            raise
+        return self._held_out(run, source)
+
+    def _held_out(self, run: StoredRun, source: Source) -> Scores:
+        split = _held_out_split(run)
+        assert split is not None
+        if split == "val" and run.result.blend:
+            # Each row was held out from some members, but the blend as a whole has seen them all.
+            if scores := self._stored(run, "A blend has trained on its validation rows"):
+                return scores
+            raise InputError(f"{run.folder} has no test rows. Give new data to score.")
+        if stored := run.held_out(split):
+            rows = stored.rows
+        else:
+            from kerasmlp.data.splits import split_rows as format_1_rows
+
+            rows = format_1_rows(source.labels, source.own_test_rows, run.config)[split]
+        scores = self._scored(source_batches(source, rows, self.recipe), source.name, None)
+        return _of_split(scores, split)
+
+    def _stored(self, run: StoredRun, reason: str) -> Scores | None:
+        split = _held_out_split(run)
+        stored = run.held_out(split) if split and self.is_as_trained else None
+        if split is None or stored is None:
+            return None
+        scores = _of_split(self._summarized(stored.labels, stored.scores), split)
+        scores.notes.append(f"{reason}, so these are the scores that training stored.")
+        return scores
+
+    def _scored(self, batches: Iterator[Batch], name: str, seen: np.ndarray | None) -> Scores:
+        # IDX files number the classes that tensorflow-datasets names.
+        origin = self.run.config.data.source if self.run else ""
+        is_numbered = origin.startswith(("fashion_mnist", "tfds:"))
+        truths, parts, prints, counts = [], [], [], CellCounts()
+        for batch in batches:
+            truths.append(class_indices(batch.labels or [], self.recipe.classes, name, is_numbered))
+            parts.append(self.score(batch))
+            counts.add(batch)
+            if seen is not None:
+                encoded = getattr(batch, "encoded", None)
+                encoded = batch.x if encoded is None else encoded
+                prints.append(labelled_fingerprints(encoded, truths[-1]))
+        if not truths:
+            raise InputError(f"{name} has no rows to score.")
+        labels, outputs = np.concatenate(truths), np.concatenate(parts)
+        parts.clear()
+        scores = self._summarized(labels, outputs)
+        scores.counts = counts
+        if seen is not None:
+            is_new = ~are_seen(np.concatenate(prints), seen)
+            scores.seen_rows = len(labels) - int(is_new.sum())
+            if is_new.any():
+                scores.new_accuracy = float(np.mean((outputs.argmax(axis=1) == labels)[is_new]))
+        return scores
+
+    def _summarized(self, labels: np.ndarray, outputs: np.ndarray) -> Scores:
+        function = _loss_function(self.run) if self.run else None
+        loss = None
+        if function:
+            total, size = 0.0, batch_rows(self.recipe)
+            for start in range(0, len(labels), size):
+                part = slice(start, start + size)
+                targets = labels[part, None] == np.arange(outputs.shape[1])
+                losses = function(targets.astype(np.float32), outputs[part])
+                total += float(np.mean(losses, dtype=np.float64)) * len(targets)
+            loss = total / len(labels)
+        return summarize(labels, outputs, self.link, loss, self.recipe.classes)
 
 
-def evaluate(
-    score: Callable[[Batch], np.ndarray],
-    recipe: Recipe,
-    run: StoredRun | None,
-    data: Any,
-    label: str | None,
-) -> Scores:
-    if isinstance(data, str | os.PathLike):
-        data = locate(data)
-    name = str(data) if isinstance(data, str | Path) else "The data"
-    batches = _own_rows(run) if data is None else _labelled(data, recipe, run, label)
-    # IDX files number the classes that tensorflow-datasets names.
-    is_numbered = run is not None and run.config.data.source.startswith(("fashion_mnist", "tfds:"))
-    truths, guesses, total_loss = [], [], 0.0
-    for batch in batches:
-        truths.append(_class_indices(batch.labels or [], recipe.classes, name, is_numbered))
-        scores = score(batch)
-        guesses.append(scores.argmax(axis=1))
-        if run:
-            from kerasmlp.model.losses import build_loss
+def _loss_function(run: StoredRun) -> Function | None:
+    """From one-hot targets and scores to a loss per row. A user's own loss is never imported."""
+    content = read_portable(run.folder / ONNX_LOSS)
+    if content and (function := onnx_function(content)):
+        return function
+    if ":" in run.config.loss.name:
+        return None
+    from kerasmlp.backend import tf
+    from kerasmlp.model.losses import build_loss
 
-            total_loss += float(build_loss(run.config.loss)(truths[-1], scores)) * len(scores)
-    if not truths:
-        raise InputError(f"{name} has no rows to score.")
-    labels, predictions = np.concatenate(truths), np.concatenate(guesses)
-    return Scores(
-        rows=len(labels),
-        accuracy=float(np.mean(labels == predictions)),
-        balanced_accuracy=metrics.balanced_accuracy(labels, predictions),
-        loss=total_loss / len(labels) if run else None,
-        classes=recipe.classes,
-        cells=metrics.confusion(labels, predictions, len(recipe.classes)),
-    )
+    loss = build_loss(run.config.loss)
+    return lambda targets, scores: loss.call(tf.constant(targets), tf.constant(scores)).numpy()
 
 
-def _class_indices(
-    labels: Sequence[str], classes: Sequence[str], name: str, is_numbered: bool
-) -> np.ndarray:
-    known = {category_key(own): index for index, own in enumerate(classes)}
-    if is_numbered:
-        known |= {str(index): index for index in range(len(classes))}
-    known |= {own: index for index, own in enumerate(classes)}
-    found = {label: known.get(label, known.get(category_key(label))) for label in set(labels)}
-    if unknown := sorted(label for label, index in found.items() if index is None):
-        raise InputError(
-            f"{name} has the class {listed(map(repr, unknown))}, which the model does not know. "
-            f"Its classes are {listed(classes, most=20)}."
-        )
-    return np.array([found[label] for label in labels])
+def _held_out_split(run: StoredRun) -> str | None:
+    return next((split for split in SPLIT_NAMES if run.result.rows.get(split)), None)
 
 
-def _own_rows(run: StoredRun | None) -> Iterator[Batch]:
-    if run is None:
-        raise InputError("A bare .keras file has no test rows of its own. Give labelled data.")
-    source = Sources().read(run.config.data)
-    if source.hash != run.result.data_hash:
-        raise InputError(
-            f"{source.name} has changed since training, so its test rows cannot be found again. "
-            "Give the data to score."
-        )
-    rows = split_rows(source.labels, source.own_test_rows, run.config)
-    held_out = rows.get("test", rows.get("val"))
-    if held_out is None:
-        raise InputError(f"{run.folder} has no test or validation rows. Give the data to score.")
-    return _source_batches(source, held_out, run.recipe)
+def _of_split(scores: Scores, split: str) -> Scores:
+    scores.split = split
+    scores.notes.append(f"Scored on the run's {scores.rows:,} {SPLIT_NAMES[split]} rows.")
+    return scores
 
 
-def _labelled(
-    data: Any, recipe: Recipe, run: StoredRun | None, label: str | None
-) -> Iterator[Batch]:
-    if is_table(data) or recipe.kind == "table":
-        from kerasmlp.inference.table_inputs import labelled_batches
-
-        return labelled_batches(data, recipe, label)
-    if isinstance(data, Path) and data.is_dir() and not idx.idx_files(data):
-        paths, labels = zip(*images.labelled_pictures(data)[0][-1], strict=True)
-        return _with_labels(picture_batches(paths, recipe), labels)
-    settings = run.config.data if run else Data()
-    source = read_source([data], Data(archives=settings.archives, image_size=settings.image_size))
-    rows = np.arange(len(source.labels))[-source.own_test_rows :]
-    return _source_batches(source, rows, recipe)
-
-
-def _source_batches(source: Source, rows: np.ndarray, recipe: Recipe) -> Iterator[Batch]:
-    if isinstance(source.inputs, np.ndarray):
-        x = source.inputs[rows]
+def _own_source(run: StoredRun, data: Any, scores: Scores) -> Source | None:
+    """`data` as training read it, if it is the very data of a run that held rows out."""
+    sizes = run.result.rows
+    # Reading it again is slow, so first see whether the counts allow it.
+    if scores.seen_rows is None:
+        may_be = scores.rows == sum(sizes.values())
     else:
-        x = expand(recipe.encode(source.inputs)[rows], recipe.expansion)
-    labels = [source.classes[label] for label in source.labels[rows]]
-    return _with_labels(array_batches(x, recipe, source.name), labels)
+        may_be = scores.seen_rows >= sizes.get("train", 1)
+    if not may_be or not _held_out_split(run):
+        return None
+    try:
+        source = read_source([data], run.config.data)
+    except InputError:
+        return None
+    return source if source.hash == run.result.data_hash else None
 
 
-def _with_labels(batches: Iterator[Batch], labels: Sequence[str]) -> Iterator[Batch]:
-    start = 0
-    for batch in batches:
-        batch.labels = list(labels[start : start + len(batch.x)])
-        start += len(batch.x)
-        yield batch
+def _seen_note(scores: Scores) -> str:
+    if scores.new_accuracy is None or scores.seen_rows is None:
+        return (
+            f"All {scores.rows:,} rows equal rows that the run trained or validated on, so these "
+            "figures say nothing of new data."
+        )
+    return (
+        f"{scores.seen_rows:,} of these {scores.rows:,} rows equal rows that the run trained or "
+        f"validated on. On the other {scores.rows - scores.seen_rows:,}, the accuracy is "
+        f"{scores.new_accuracy:.2%}."
+    )

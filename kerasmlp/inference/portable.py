@@ -56,10 +56,13 @@ def onnx_function(content: bytes) -> Function | None:
         )
     except Exception:  # its errors have no narrower class in common
         return None
-    names = [argument.name for argument in session.get_inputs()]
+    shapes = {argument.name: argument.shape[1:] for argument in session.get_inputs()}
 
     def function(*arrays: np.ndarray) -> np.ndarray:
-        floats = (np.asarray(array, np.float32) for array in arrays)
-        return session.run(None, dict(zip(names, floats, strict=True)))[0]
+        arguments = {
+            name: np.asarray(array, np.float32).reshape(-1, *shape)
+            for (name, shape), array in zip(shapes.items(), arrays, strict=True)
+        }
+        return session.run(None, arguments)[0]
 
     return function
