@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 
 from kerasmlp.data.scaling import Scaling
 from kerasmlp.data.source import Column, LabelType, aligned_empty
+from kerasmlp.data.spelling import TableForm
 
 CATEGORY_KINDS = ("category", "case_sensitive")
 UNSEEN = -1
@@ -76,6 +77,10 @@ class Recipe(BaseModel):
     label_type: LabelType | None = None  # None: integers where every class is one, else text
     columns: list[ColumnRecipe] = []
     pixel_columns: list[str] = []
+    table: TableForm | None = None  # None unless it came from one, and in format 1
+    origins: list[float] = []  # arrays: subtracted from each flat input, lest float32 blur it
+    value_range: tuple[float, float] | None = None  # arrays and pictures: of the rows fitted on
+    gray_range: tuple[float, float] | None = None  # black and white of pictures deeper than 8 bits
 
     @property
     def width(self) -> int:

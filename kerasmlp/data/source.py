@@ -11,6 +11,7 @@ from unicodedata import normalize
 
 import numpy as np
 
+from kerasmlp.data.spelling import TableForm
 from kerasmlp.errors import InputError
 
 MAX_CLASSES = 10_000
@@ -45,10 +46,16 @@ class Source:
     groups: np.ndarray | None = None  # per row, under data.group: a number for its value
     times: np.ndarray | None = None  # per row, under data.time: float64, later is larger
     label_type: LabelType | None = None  # None: integers where every class is one, else text
+    gray_range: tuple[float, float] | None = None  # black and white of pictures deeper than 8 bits
+    table: TableForm | None = None
 
-    @property
+    @cached_property
     def has_pixels(self) -> bool:
-        return isinstance(self.inputs, np.ndarray) and self.inputs.dtype == np.uint8
+        """Whether the inputs are 0-255 pixels. Flags, counts and codes are also saved as bytes."""
+        x = self.inputs
+        if not isinstance(x, np.ndarray) or x.dtype != np.uint8:
+            return False
+        return (x.ndim > 2 or x.shape[1] >= 64) and int(x.max()) >= 64
 
     @cached_property
     def labels_hash(self) -> str:

@@ -1,5 +1,6 @@
 """From `data.source` to labelled rows: the one place that picks a reader."""
 
+import dataclasses
 import os
 from pathlib import Path
 from typing import Any
@@ -91,15 +92,15 @@ def read_source(items: list[Any], data: Data) -> Source:
         source = read_one(items[0], data)
         if len(items) == 1:
             return source
-        shape = np.asarray(source.inputs).shape[1:] if source.has_pixels else None
-        return _with_test_rows(source, read_one(items[1], data, shape))
+        return _with_test_rows(source, read_one(items[1], data, source))
     except OSError as error:
         raise InputError(
             f"{error.filename or data.source} cannot be read: {error.strerror or error}."
         ) from None
 
 
-def read_one(item: Any, data: Data, image_shape: tuple[int, ...] | None = None) -> Source:
+def read_one(item: Any, data: Data, like: Source | None = None) -> Source:
+    """`like` is the training data, where this is its test data."""
     if is_table(item):
         return read_source([item], data)
     if isinstance(item, str):
@@ -117,7 +118,7 @@ def read_one(item: Any, data: Data, image_shape: tuple[int, ...] | None = None) 
             return idx.read_idx_folder(item, str(item))
         from kerasmlp.data.readers.images import read_class_folders
 
-        return read_class_folders(item, data.image_size, image_shape)
+        return read_class_folders(item, data.image_size, like)
     if item.suffix.lower() == ".npz":
         return arrays.read_npz(item)
     raise InputError(
@@ -138,6 +139,11 @@ def _with_test_rows(source: Source, test: Source) -> Source:
     kept, taken = slice(len(source.labels) - source.own_test_rows), slice(-test.own_test_rows, None)
     codes = np.concatenate([source.labels[kept], test.labels[taken] + len(source.classes)])
     labels, classes = sorted_classes(codes, source.classes + test.classes)
-    inputs = aligned(source.inputs[kept], test.inputs[taken])
-    notes = source.notes + test.notes
-    return Source(source.name, inputs, labels, classes, len(test.labels[taken]), notes=notes)
+    return dataclasses.replace(
+        source,
+        inputs=aligned(source.inputs[kept], test.inputs[taken]),
+        labels=labels,
+        classes=classes,
+        own_test_rows=len(test.labels[taken]),
+        notes=source.notes + test.notes,
+    )

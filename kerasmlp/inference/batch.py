@@ -18,6 +18,7 @@ class Batch:
     names: Sequence[Any]  # file names, row numbers, or the cells of an ID column
     show: Callable[[int], np.ndarray | str]  # a row as a picture, or as text
     labels: list[str] | None = None
+    encoded: np.ndarray | None = None  # of a table: the one number per cell behind `x`
     # Per table column, in these rows: categories that training never saw, and empty cells.
     unseen: Counter[str] = field(default_factory=Counter)
     empty: Counter[str] = field(default_factory=Counter)
