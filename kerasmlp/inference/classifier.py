@@ -109,8 +109,7 @@ class Classifier:
         if self.recipe.scaled_outside and self.recipe.takes_pixels and x.dtype == np.uint8:
             scaling = fit_scaling(self.pixel_scale, [])
             x = apply_scaling(x.astype(np.float32), scaling.factor, scaling.offset, None)
-        if self.network.portable is None:
-            self._check_model_fits()
+        self._check_model_fits()
         scores = self.network(x)
         if np.isnan(scores).any():
             name = batch.names[np.isnan(scores).any(axis=1).argmax()]
@@ -123,10 +122,10 @@ class Classifier:
         return scores
 
     def _check_model_fits(self) -> None:
-        inputs, outputs = self.model.inputs[0].shape[1:], self.model.outputs[0].shape[-1]
-        if np.prod(inputs) != self.recipe.width or max(2, outputs) != len(self.recipe.classes):
+        inputs, outputs = self.network.widths
+        if inputs != self.recipe.width or max(2, outputs) != len(self.recipe.classes):
             raise InputError(
-                f"{self.path} has {np.prod(inputs)} inputs and {outputs} outputs, and its run "
+                f"{self.path} has {inputs} inputs and {outputs} outputs, and its run "
                 f"has {self.recipe.width} inputs and {len(self.recipe.classes)} classes. Restore "
                 "the run's own model, or move this one out of the folder."
             )

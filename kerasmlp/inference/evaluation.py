@@ -60,7 +60,7 @@ class Evaluator:
                     "found again. Give the data to score."
                 )
         except InputError:
-            if scores := self._stored(run, "Its data is gone or has changed"):
+            if scores := self._stored(run, "The data cannot be read again as it was"):
                 return scores
             raise
         return self._held_out(run, source)

@@ -1,6 +1,7 @@
 """A trained network as a function from inputs to scores, on ONNX Runtime or on Keras."""
 
 import json
+import math
 import re
 import sys
 import zipfile
@@ -12,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from kerasmlp.errors import InputError
-from kerasmlp.inference.portable import Function, onnx_function, read_portable
+from kerasmlp.inference.portable import Function, OnnxFunction, onnx_function, read_portable
 
 ROWS_AT_ONCE = 1024  # bounds the hidden layers' memory, and keeps them in the processor's cache
 # Even in safe mode, Keras imports these where a file names them, from the working folder too.
@@ -44,9 +45,16 @@ class Network:
         """The network as ONNX. None once the Keras model is open, since it may be changed."""
         return self._stored_portable if self._model is None else None
 
+    @property
+    def widths(self) -> tuple[int, int]:
+        """How many numbers of a row go in, and how many come out."""
+        if graph := self._onnx_forward:
+            [shape] = graph.input_shapes.values()
+            return math.prod(shape), graph.output_shape[-1]
+        return math.prod(self.model.inputs[0].shape[1:]), self.model.outputs[0].shape[-1]
+
     def __call__(self, x: np.ndarray) -> np.ndarray:
-        forward = self._onnx_forward if self.portable else None
-        forward = forward or self._keras_forward
+        forward = self._onnx_forward or self._keras_forward
         starts = range(0, len(x), ROWS_AT_ONCE)
         return np.concatenate([forward(x[start : start + ROWS_AT_ONCE]) for start in starts])
 
@@ -54,9 +62,13 @@ class Network:
     def _stored_portable(self) -> bytes | None:
         return read_portable(self._onnx_path) if self._onnx_path else None
 
+    @property
+    def _onnx_forward(self) -> OnnxFunction | None:
+        return self._session if self._model is None else None
+
     @cached_property
-    def _onnx_forward(self) -> Function | None:
-        return onnx_function(self.portable) if self.portable else None
+    def _session(self) -> OnnxFunction | None:
+        return onnx_function(self._stored_portable) if self._stored_portable else None
 
     @cached_property
     def _keras_forward(self) -> Function:

@@ -8,6 +8,7 @@ import hashlib
 import os
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -36,8 +37,24 @@ def read_portable(path: Path) -> bytes | None:
     return content if is_current else None
 
 
-def onnx_function(content: bytes) -> Function | None:
-    """The graph as a function of float32 arrays. None if ONNX Runtime refuses it."""
+class OnnxFunction:
+    """A graph as a function of arrays with a row per input."""
+
+    def __init__(self, session: Any) -> None:
+        self._session = session
+        self.input_shapes = {argument.name: argument.shape[1:] for argument in session.get_inputs()}
+        self.output_shape = session.get_outputs()[0].shape[1:]
+
+    def __call__(self, *arrays: np.ndarray) -> np.ndarray:
+        arguments = {
+            name: np.asarray(array, np.float32).reshape(-1, *shape)
+            for (name, shape), array in zip(self.input_shapes.items(), arrays, strict=True)
+        }
+        return self._session.run(None, arguments)[0]
+
+
+def onnx_function(content: bytes) -> OnnxFunction | None:
+    """None if ONNX Runtime refuses the graph."""
     # Its official builds report their use to Microsoft unless this is set before they start.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
@@ -56,13 +73,4 @@ def onnx_function(content: bytes) -> Function | None:
         )
     except Exception:  # its errors have no narrower class in common
         return None
-    shapes = {argument.name: argument.shape[1:] for argument in session.get_inputs()}
-
-    def function(*arrays: np.ndarray) -> np.ndarray:
-        arguments = {
-            name: np.asarray(array, np.float32).reshape(-1, *shape)
-            for (name, shape), array in zip(shapes.items(), arrays, strict=True)
-        }
-        return session.run(None, arguments)[0]
-
-    return function
+    return OnnxFunction(session)

@@ -6,6 +6,7 @@ arguments, and members of one design share a translation. ONNX Runtime optimises
 """
 
 import json
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -54,7 +55,33 @@ def translated(function: Callable[..., Any], shapes: Sequence[Any]) -> onnx.Mode
         input_names=[tensor.name for tensor in traced.inputs],
         output_names=[tensor.name for tensor in traced.outputs],
     )
+    for node in list(graph.get_nodes()):
+        if node.type == "Einsum" and len(node.input) == 2:
+            _as_product(graph, node)
+    graph.topological_sort(graph.get_nodes())
     return graph.make_model("")
+
+
+def _as_product(graph: Any, node: Any) -> None:
+    """ONNX Runtime does an einsum such as `bik,ik->bi` faster as a product and a sum."""
+    left, right, result = re.split(",|->", node.get_attr_str("equation"))
+    axes = "".join(dict.fromkeys(left + right))
+    if not (axes.startswith(left) and axes.endswith(right) and axes.startswith(result)):
+        return
+
+    def axes_after(kept: str, name: str) -> str:
+        places = np.arange(len(kept), len(axes), dtype=np.int64)
+        return graph.make_const(f"{node.name}/{name}", places).output[0]
+
+    x, kernel = node.input
+    if axes != left:
+        x = graph.make_node("Unsqueeze", [x, axes_after(left, "added")]).output[0]
+    product = graph.make_node("Mul", [x, kernel]).output[0]
+    if axes != result:
+        summed = [product, axes_after(result, "summed")]
+        product = graph.make_node("ReduceSum", summed, {"keepdims": 0}).output[0]
+    graph.replace_all_inputs(node.output[0], product)
+    graph.remove_node(node.name)
 
 
 def composed(model: keras.Model, members: Sequence[keras.Model]) -> onnx.ModelProto:
