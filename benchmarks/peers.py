@@ -15,9 +15,9 @@ from typing import Any
 import numpy as np
 
 from kerasmlp.config.schema import Config
-from kerasmlp.data.dataset import prepare
+from kerasmlp.data.datasets import prepare
 from kerasmlp.data.sources import Sources
-from kerasmlp.model.weights import initial_weights
+from kerasmlp.model.initializers import initial_weights
 
 Epoch = Callable[[], tuple[float, list[float]]]
 
@@ -45,13 +45,13 @@ def timed(epoch: Callable[[], Any]) -> Epoch:
 def stock_keras(config: Config, data: Data) -> Epoch:
     import keras
 
-    from kerasmlp.model.losses import build_loss
+    from kerasmlp.model.objective import build_loss
 
     activation = keras.ops.gelu if config.model.activation == "gelu" else config.model.activation
     hidden = [keras.layers.Dense(units, activation) for units in config.model.hidden]
     model = keras.Sequential([keras.Input(data.widths[:1]), *hidden, keras.layers.Dense(10)])
     model.set_weights(data.weights(config))
-    settings, loss = config.optimizer, build_loss(config.loss)
+    settings, loss = config.optimizer, build_loss(config)
     optimizer = keras.optimizers.SGD(settings.learning_rate, settings.momentum)
     if settings.name == "adam":
         optimizer = keras.optimizers.Adam(settings.learning_rate)

@@ -22,7 +22,7 @@ from benchmarks.common import (
     seconds_of,
     trained,
 )
-from kerasmlp.data.dataset import prepare
+from kerasmlp.data.datasets import prepare
 from kerasmlp.data.readers.idx import MNIST, read_idx_folder
 from kerasmlp.data.sources import Sources
 

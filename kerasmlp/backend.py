@@ -39,7 +39,7 @@ with _without_start_up_chatter():
     tf.config.list_physical_devices()
 
 # A sweep compiles once per design on purpose, which TensorFlow takes for a mistake.
-_OWN_RETRACING = re.compile("(train_block|evaluate_chunk|graph_of).* retracing")
+_OWN_RETRACING = re.compile("(train_block|evaluate_chunk|graph_of|checks).* retracing")
 tf.get_logger().addFilter(lambda record: not _OWN_RETRACING.search(record.getMessage()))
 if _starts_keras:
     # Under channels_first, Keras's Rescaling takes a table's columns for colour channels.

@@ -6,9 +6,9 @@ from typing import Any
 from kerasmlp.config.schema import Config
 from kerasmlp.config.sweep import ConfigLike, read_experiment
 from kerasmlp.data.dataset import Dataset
-from kerasmlp.data.sources import Sources
 from kerasmlp.errors import InputError
-from kerasmlp.experiment.plan import make_plan
+from kerasmlp.experiment.materials import Materials
+from kerasmlp.experiment.planning import make_plan
 
 # Their random draws could not be made equal to kerasmlp's.
 _REFUSED = {"model.dropout": "0", "data.augment": "null"}
@@ -17,7 +17,8 @@ _REFUSED = {"model.dropout": "0", "data.augment": "null"}
 def read_one_run(
     config: ConfigLike, overrides: Mapping[str, Any] | None
 ) -> tuple[str, Config, Dataset]:
-    name, requests = read_experiment(config, overrides)
+    wish = read_experiment(config, overrides)
+    requests = wish.requests
     if len(requests) > 1:
         raise InputError(
             "legacy_graph cannot honour sweep: it trains one run. Add --set sweep=null, "
@@ -28,5 +29,6 @@ def read_one_run(
             raise InputError(f"legacy_graph cannot honour {key}. Add --set {key}={neutral}.")
     # Small data gets dropout by default, which the user has not asked the graph for.
     requests[0].given["model.dropout"] = 0
-    plan, dataset = make_plan(name, requests, Sources(), workers=1)
-    return name, plan.runs[0].config, dataset
+    materials = Materials()
+    resolved = make_plan(wish, materials, workers=1).runs[0].config
+    return wish.name, resolved, materials.datasets.get(resolved)

@@ -10,15 +10,20 @@ import numpy as np
 from kerasmlp.config.schema import Config
 from kerasmlp.data.dataset import Dataset
 from kerasmlp.data.randomness import batch_order
+from kerasmlp.experiment.importance import column_importance
+from kerasmlp.experiment.recording import RunFolder
+from kerasmlp.model.factory import model_for
+from kerasmlp.model.weights import write_weights
 from kerasmlp.progress import Listener
 from kerasmlp.report.curves import SPLIT_NAMES
 from kerasmlp.report.plots import sheet
 from kerasmlp.report.single import write_run_report
+from kerasmlp.stacking.feed import Member
+from kerasmlp.stacking.records import Evaluation
 from kerasmlp.store import StoredRun
+from kerasmlp.store.board import Board
 from kerasmlp.system import write_whole
-from kerasmlp.training.board import Board
-from kerasmlp.training.results import RunFolder
-from kerasmlp.training.run import Evaluation, Run
+from kerasmlp.training.tracker import Tracker
 from legacy_graph.graph import tf
 from legacy_graph.session import GraphSession, open_session
 
@@ -36,29 +41,34 @@ def train_graph(config: Config, dataset: Dataset, path: Path, listener: Listener
             saver = tf.train.Saver(save_relative_paths=True)
             writer = tf.summary.FileWriter(str(path), running.session.graph)
             still_open.callback(writer.close)
-            run = Run(config, Board(_Sink(writer)), listener)
-            run.board.settings(config, str(path))
+            board = Board(_Sink(writer))
+            run = Tracker(config, board, listener)
+            board.settings(config, str(path))
 
             _train_epochs(running, run, writer)
             run.state.seconds = time.perf_counter() - started
 
             weights = run.best_weights or running.weights()
-            running.load(running.graph.variables, weights)
+            running.load(running.graph.variables, list(weights.values()))
             scores = {split: running.evaluate(split) for split in dataset.rows}
             run.state.diverged |= not scores["train"].is_finite
             if not run.state.diverged:
                 saver.save(running.session, str(path / CHECKPOINT))
         # Graph mode has ended, so Keras can build the stored model.
+        importance = {}
         if not run.state.diverged:
-            folder.save_model(weights)
+            model = model_for(config, dataset)
+            write_weights(model, weights)
+            folder.save_model(model)
+            importance = column_importance([(Member(config, dataset), model)])
             _draw_one(dataset, scores, path / PICTURE, listener)
-        folder.finish(run, scores)
+        folder.finish(run.state, scores, board, importance)
     stored = StoredRun(path)
     write_run_report(stored)
     return stored
 
 
-def _train_epochs(running: GraphSession, run: Run, writer: Any) -> None:
+def _train_epochs(running: GraphSession, run: Tracker, writer: Any) -> None:
     config, dataset = running.config, running.dataset
     batch_size, epoch_steps = dataset.batching(config)
     held_out = [split for split in dataset.rows if split != "train"]

@@ -9,10 +9,9 @@ import numpy as np
 from kerasmlp.backend import tf
 from kerasmlp.config.schema import Config
 from kerasmlp.data.dataset import Dataset
-from kerasmlp.model.weights import Weights
-from kerasmlp.training import steps
-from kerasmlp.training.optimizers import BETA_1, BETA_2
-from kerasmlp.training.stack import Stack, unstacked
+from kerasmlp.model.factory import hidden_outputs, model_for
+from kerasmlp.stacking.feed import PADDING, Feed, Member
+from kerasmlp.stacking.stack import Stack
 from legacy_graph.session import GraphSession, open_session
 
 TOLERANCE = 1e-5
@@ -38,7 +37,7 @@ class Difference:
 
 def probe(config: Config, dataset: Dataset) -> tuple[list[Difference], list[tuple[int, float]]]:
     """The compared quantities in the order computed, and a free run's (step, largest gap)."""
-    free, prober = Stack([config], dataset), _KerasProbe(config, dataset)
+    free, prober = _stack(config, dataset), _KerasProbe(config, dataset)
     last = min(free.total_steps, DRIFT_STEPS)
     points = np.unique(np.geomspace(1, last, PROBE_POINTS).round().astype(int)).tolist()
     # Half of the probes move the step counter on, to cover the schedule and the last batch.
@@ -47,58 +46,77 @@ def probe(config: Config, dataset: Dataset) -> tuple[list[Difference], list[tupl
     drift = []
     with open_session(config, dataset) as graph_free, open_session(config, dataset) as graph:
         for point, far_step in zip(points, far_steps, strict=True):
-            state = free.state()
+            state = _state(free)
             if not all(np.abs(array).max() < 1e6 for array in state):
                 break  # diverging: there is no sane state left to compare from
             for step in dict.fromkeys([free.step, far_step]):
                 differences += _compare_step(prober, graph, state, step)
             while free.step < point:
-                epoch, start = divmod(free.step, free.epoch_steps)
+                epoch, start = divmod(free.step, free.feed.epoch_steps)
                 count = min(point - free.step, free.block_steps)
-                batches = free.batches(epoch)[start : start + count]
+                batches = free.feed.batches(epoch)[start : start + count]
                 free.take_steps(batches)
-                graph_free.train([rows[rows != steps.PADDING] for rows in batches])
-            pairs = zip(free.member_weights(0), graph_free.weights(), strict=True)
+                graph_free.train([rows[rows != PADDING] for rows in batches[:, 0]])
+            pairs = zip(_weights(free), graph_free.weights().values(), strict=True)
             drift.append((point, max(float(np.abs(a - b).max()) for a, b in pairs)))
     return differences, drift
 
 
+def _stack(config: Config, dataset: Dataset) -> Stack:
+    return Stack([model_for(config, dataset)], Feed([Member(config, dataset)]))
+
+
+def _weights(stack: Stack) -> list[np.ndarray]:
+    return list(stack.network.member_weights(0).values())
+
+
+def _state(stack: Stack) -> list[np.ndarray]:
+    """The stacked weights, then each one's optimizer slots."""
+    return [v.numpy() for v in stack.network.joined_variables()] + stack.optimizer_state()[1:]
+
+
+def unstacked(tensors: list[np.ndarray], member: int) -> list[np.ndarray]:
+    arrays = [np.asarray(tensor)[member] for tensor in tensors]
+    return [array[0] if i % 2 else array.T for i, array in enumerate(arrays)]
+
+
 class _KerasProbe:
     def __init__(self, config: Config, dataset: Dataset) -> None:
-        self.stack = Stack([config], dataset)
-        gradients = partial(steps.batch_gradients, self.stack.parts.network)
+        self.stack = _stack(config, dataset)
+        self._layers = [*hidden_outputs(config.model), "scores"]
+        gradients = self.stack.functions.forward_and_back
         self._gradients = tf.function(gradients, jit_compile=True, autograph=False)
 
-    def look(self, rows: np.ndarray) -> tuple[list[np.ndarray], float, Weights]:
+    def look(self, rows: np.ndarray) -> tuple[list[np.ndarray], float, list[np.ndarray]]:
         """Each layer's outputs, the loss and the gradients, for a padded batch."""
-        stack, parts = self.stack, self.stack.parts
-        weights = [tf.constant(array) for array in stack.state()[: len(stack.parameters)]]
-        outputs, losses, _, gradients = self._gradients(
-            weights, parts.knobs, parts.data, tf.constant(rows), tf.constant(stack.step)
-        )
-        real = rows != steps.PADDING
-        return [h[0].numpy()[real] for h in outputs], float(losses[0]), unstacked(gradients, 0)
+        stack = self.stack
+        found = self._gradients(stack.feed.data, tf.constant(rows[None]), tf.constant(stack.step))
+        outputs = [found.outputs[name][0].numpy()[rows != PADDING] for name in self._layers]
+        return outputs, float(found.losses[0]), unstacked(found.gradients[0], 0)
 
 
 def _compare_step(
     prober: _KerasProbe, running: GraphSession, state: list[np.ndarray], step: int
 ) -> Iterator[Difference]:
     stack, graph = prober.stack, running.graph
-    stack.set_state(state)
+    variables = stack.network.joined_variables()
+    for variable, value in zip(variables, state, strict=False):
+        variable.assign(value)
+    stack.set_optimizer_state([np.array(step), *state[len(variables) :]])
     stack.step = step
     _load_state(running, stack, state)
-    epoch, place = divmod(step, stack.epoch_steps)
-    batch = stack.batches(epoch)[place]
-    rows = batch[batch != steps.PADDING]
+    epoch, place = divmod(step, stack.feed.epoch_steps)
+    batch = stack.feed.batches(epoch)[place, 0]
+    rows = batch[batch != PADDING]
 
     on_kink = _rows_on_a_kink(running, rows, prober.look(batch)[0])
     if not on_kink.all():
         rows = rows[~on_kink]
-        batch = np.pad(rows, (0, len(batch) - len(rows)), constant_values=steps.PADDING)
+        batch = np.pad(rows, (0, len(batch) - len(rows)), constant_values=PADDING)
     outputs, loss, gradients = prober.look(batch)
     fetches = [graph.outputs, graph.loss, graph.gradients]
     graph_outputs, graph_loss, graph_gradients = running.session.run(fetches, running.feed(rows))
-    stack.take_steps(batch[None])
+    stack.take_steps(batch[None, None])
     running.train([rows])
 
     layers = [f"hide{depth}_scope" for depth in range(1, len(outputs) + 1)]
@@ -110,17 +128,17 @@ def _compare_step(
     # From the last layer back, as a fault in the backward pass spreads.
     for (layer, part), ours, theirs in [*zip(parts, gradients, graph_gradients, strict=True)][::-1]:
         yield compare(layer, f"gradient of {part}", ours, theirs)
-    after = zip(parts, stack.member_weights(0), running.weights(), _steady(stack), strict=True)
+    after = zip(parts, _weights(stack), running.weights().values(), _steady(stack), strict=True)
     for (layer, part), ours, theirs, steady in after:
         yield compare(layer, f"{part} after the step", ours, np.where(steady, theirs, ours))
 
 
 def _steady(stack: Stack) -> list[np.ndarray]:
     """False for the weights where Adam divides a gradient's rounding error by almost nothing."""
-    count, optimizer = len(stack.parameters), stack.parts.configs[0].optimizer
+    count, optimizer = len(_weights(stack)), stack.feed.members[0].config.optimizer
     if optimizer.name == "sgd":
         return [np.array(True)] * count
-    squares = unstacked(stack.state()[count + 1 :: 2], 0)
+    squares = unstacked(_state(stack)[count + 1 :: 2], 0)
     return [(v == 0) | (np.sqrt(v) > optimizer.learning_rate * 1e-3) for v in squares]
 
 
@@ -135,12 +153,12 @@ def _load_state(running: GraphSession, stack: Stack, state: list[np.ndarray]) ->
     graph, count = running.graph, len(running.graph.variables)
     variables = [*graph.variables, graph.global_step]
     values: list[object] = [*unstacked(state[:count], 0), stack.step]
-    slot_count = stack.parts.rule.slot_count
+    slot_count = len(state) // count - 1
     for index, name in enumerate(graph.optimizer.get_slot_names()[:slot_count]):
         variables += [graph.optimizer.get_slot(variable, name) for variable in graph.variables]
         values += unstacked(state[count + index :: slot_count], 0)
     for variable in running.session.graph.get_collection("variables"):
-        for name, beta in (("beta1_power", BETA_1), ("beta2_power", BETA_2)):
+        for name, beta in (("beta1_power", 0.9), ("beta2_power", 0.999)):
             if name in variable.name:
                 variables.append(variable)
                 values.append(float(np.float32(beta)) ** (stack.step + 1))

@@ -8,8 +8,9 @@ import numpy as np
 
 from kerasmlp.config.schema import Config
 from kerasmlp.data.dataset import Dataset
-from kerasmlp.model.weights import Weights, initial_weights
-from kerasmlp.training.run import Evaluation, Steps
+from kerasmlp.model.initializers import initial_weights
+from kerasmlp.model.weights import Weights
+from kerasmlp.stacking.records import Evaluation, Steps
 from legacy_graph.graph import Graph, build_graph, tf
 
 
@@ -44,7 +45,7 @@ class GraphSession:
         scores = np.concatenate([found[2:] for found in figures]).reshape(sizes.sum(), -1)
         is_hit = scores.argmax(axis=1) == self.dataset.labels[np.concatenate(batches)]
         hits = np.add.reduceat(is_hit.astype(float), sizes.cumsum() - sizes)
-        is_finite = all(np.isfinite(weight).all() for weight in self.weights())
+        is_finite = all(np.isfinite(weight).all() for weight in self.weights().values())
         return Steps(first, sizes, losses, hits, rates, is_finite)
 
     def evaluate(self, split: str) -> Evaluation:
@@ -73,7 +74,11 @@ class GraphSession:
         )
 
     def weights(self) -> Weights:
-        return list(self.session.run(self.graph.variables))
+        """Under the names that the Keras model gives them."""
+        depths = range(1, len(self.config.model.hidden) + 1)
+        layers = [*(f"hidden_{depth}" for depth in depths), "scores"]
+        names = [f"{layer}/{part}" for layer in layers for part in ("kernel", "bias")]
+        return dict(zip(names, self.session.run(self.graph.variables), strict=True))
 
     def load(self, variables: Sequence[Any], values: Sequence[Any]) -> None:
         """Set variables by feeding their initialisers, which adds nothing to the graph."""

@@ -1,3 +1,4 @@
+import os
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,8 @@ from kerasmlp.cli import shell
 from kerasmlp.cli.main import build_parser
 from kerasmlp.data.readers.idx import MNIST, read_idx_folder
 from tests.helpers import as_csv, parcels, write
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # the tests need no network
 
 
 class Outcome(NamedTuple):
@@ -58,6 +61,8 @@ def small(digits):
         "optimizer.schedule": "constant",
         "train.batch_size": 100,
         "train.epochs": 3,
+        "train.early_stopping": None,
+        "data.folds": 0,
     }
 
 

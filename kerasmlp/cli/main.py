@@ -23,6 +23,7 @@ def build_parser() -> Parser:
         epilog="Start with: kerasmlp-train --config relu_ce.yaml",
     )
     parser.add_argument("--version", action="version", version=version("kerasmlp"))
+    parser.commands = list(_COMMANDS)
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     for name, (add_options, summary) in _COMMANDS.items():
         add_options(commands.add_parser(name, help=summary))

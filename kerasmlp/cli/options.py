@@ -35,7 +35,8 @@ def add_experiment_options(parser: Parser) -> None:
     parser.add_json()
     short = parser.add_argument_group("short forms of --set")
     for flag, (_, text) in _SHORT_FLAGS.items():
-        short.add_argument(f"--{flag}", *["--epoch"] * (flag == "epochs"), help=text)
+        spellings = ["--epochs", "--epoch"] if flag == "epochs" else [f"--{flag}"]
+        short.add_argument(*spellings, help=text)
     short.add_argument(
         "--layer", type=int, metavar="N", help="N hidden layers: 1 is [100], 2 is [256, 100]"
     )

@@ -4,7 +4,6 @@ import argparse
 import gc
 import json
 import os
-import re
 import signal
 import sys
 import warnings
@@ -24,20 +23,9 @@ class Parser(argparse.ArgumentParser):
     def __init__(self, **options: Any) -> None:
         formatter = argparse.RawDescriptionHelpFormatter
         super().__init__(allow_abbrev=False, formatter_class=formatter, **options)
-
-    def parse_known_args(self, *args: Any, **kwargs: Any) -> Any:
-        arguments, unknown = super().parse_known_args(*args, **kwargs)
-        if unknown:
-            flags = [flag for action in self._actions for flag in action.option_strings]
-            is_config = unknown[0].endswith((".yaml", ".yml")) and "--config" in flags
-            hint = f"Write --config {unknown[0]}." if is_config else suggest(unknown[0], flags)
-            raise InputError(f"unknown argument '{unknown[0]}'. {hint}")
-        return arguments, unknown
+        self.commands: Sequence[str] = ()
 
     def error(self, message: str) -> NoReturn:
-        if choice := re.search(r"invalid choice: '(.*)' \(choose from (.*)\)", message):
-            hint = suggest(choice[1], re.findall(r"\w+", choice[2]))
-            raise InputError(f"{message[: choice.start()]}'{choice[1]}' is not known. {hint}")
         raise InputError(f"{message}. See `{self.prog} --help`.")
 
     def add_json(self) -> None:
@@ -47,7 +35,7 @@ class Parser(argparse.ArgumentParser):
 def run(parser: Parser, argv: Sequence[str] | None = None) -> int:
     """Run the command that the parser names, and turn errors into one message and a status."""
     try:
-        arguments = parser.parse_args(argv)
+        arguments = _parse(parser, sys.argv[1:] if argv is None else argv)
         status: int = arguments.command(arguments)
         sys.stdout.flush()
         return status
@@ -68,6 +56,20 @@ def run(parser: Parser, argv: Sequence[str] | None = None) -> int:
     except MemoryError:
         say("error: The memory ran out. Use less data or a smaller network.")
         return BAD_INPUT
+
+
+def _parse(parser: Parser, argv: Sequence[str]) -> argparse.Namespace:
+    if parser.commands and argv and argv[0] not in parser.commands and argv[0][:1] != "-":
+        raise InputError(f"'{argv[0]}' is no command. {suggest(argv[0], parser.commands)}")
+    arguments, unknown = parser.parse_known_args(argv)
+    if not unknown:
+        return arguments
+    if unknown[0].endswith((".yaml", ".yml")) and "config" in arguments:
+        hint = f"Write --config {unknown[0]}."
+    else:
+        flags = [f"--{name.replace('_', '-')}" for name in vars(arguments) if name != "command"]
+        hint = suggest(unknown[0], flags, otherwise="See --help.")
+    raise InputError(f"unknown argument '{unknown[0]}'. {hint}")
 
 
 def run_and_exit(parser: Parser) -> NoReturn:

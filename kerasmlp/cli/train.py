@@ -76,8 +76,9 @@ def summarise_run(run: "StoredRun", as_json: bool) -> int:
     if as_json:
         show_json(_as_json(run))
     elif run.finished:
-        kept = f", keeping the weights of epoch {result.saved_epoch}"
-        kept *= result.saved_epoch != result.epochs
+        kept = ""
+        if result.saved_epoch != result.epochs:
+            kept = f", keeping the weights of epoch {result.saved_epoch}"
         show(f"\nFinished at epoch {result.epochs} after {result.train_seconds:.1f} s{kept}.\n")
         show_table(score_table(result))
         show(f"\nModel        {run.folder / MODEL}")

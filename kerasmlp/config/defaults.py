@@ -2,27 +2,51 @@
 
 import math
 
+from kerasmlp.config.parts import LivePart
 from kerasmlp.config.schema import Config
 from kerasmlp.config.settings import Settings, is_named_source, overridden, validate
 from kerasmlp.config.values import MEMORY
+from kerasmlp.errors import InputError
 
 _SGD_ONLY = ("optimizer.momentum", "optimizer.nesterov")
 
 
+# Rules whose steps are of another size than Adam's.
+_RATES = {"adadelta": 1.0, "adagrad": 0.05, "ftrl": 0.1, "lion": 0.0005, "rmsprop": 0.002}
+
+
+def is_own_data(source: str) -> bool:
+    return source == MEMORY or not is_named_source(source)
+
+
 def resolve(given: Settings, *, rows: int, pixels: bool) -> Config:
     """The full config for `rows` labelled rows, which are 0-255 `pixels` or other numbers."""
-    source = given.get("data.source", "mnist")
-    defaults: Settings = {"data.scale": "unit" if pixels else "standard"}
-    if source == MEMORY or not is_named_source(source):
+    defaults: Settings = {}
+    if is_own_data(given.get("data.source", "mnist")):
         defaults |= _own_data_recipe(rows)
         if any(given.get(key) for key in _SGD_ONLY):
             defaults["optimizer.name"] = "sgd"
+        if given.get("model.factory"):
+            defaults = {key: value for key, value in defaults.items() if "model." not in key}
     optimizer = validate(overridden(defaults, given)).optimizer.name
-    if optimizer != "sgd":
-        defaults["optimizer.learning_rate"] = 0.002 if pixels else 0.008
+    if (
+        isinstance(optimizer, LivePart)
+        and hasattr(optimizer.value, "iterations")
+        and not callable(optimizer.value)
+    ):
+        defaults["optimizer.learning_rate"] = _rate_of(optimizer)
+    elif optimizer != "sgd":
+        defaults["optimizer.learning_rate"] = _RATES.get(optimizer, 0.002 if pixels else 0.008)
     if optimizer == "adamw":
         defaults["optimizer.weight_decay"] = 0.01
     return validate(overridden(defaults, given))
+
+
+def _rate_of(optimizer: LivePart) -> float:
+    rate = optimizer.value.get_config().get("learning_rate", 0.002)
+    if not isinstance(rate, float):
+        raise InputError("The optimizer has a schedule of its own. Use optimizer.schedule instead.")
+    return float(f"{rate:.6g}")  # as it was typed, not as float32 holds it
 
 
 def _own_data_recipe(rows: int) -> Settings:

@@ -1,10 +1,21 @@
 """Every setting of one run, with its type, default and meaning."""
 
+from operator import attrgetter
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, JsonValue, model_validator
 
 from kerasmlp.config.data_section import Data
+from kerasmlp.config.parts import (
+    ACTIVATIONS,
+    ELEMENTWISE_OPTIMIZERS,
+    LOSSES,
+    OPTIMIZERS,
+    PART_KEYS,
+    PROBABILITY_LOSSES,
+    is_own,
+    part,
+)
 from kerasmlp.config.values import (
     Amount,
     Count,
@@ -19,12 +30,6 @@ from kerasmlp.config.values import (
 MAX_LAYERS = 200
 MAX_EPOCHS = 1_000_000
 
-ActivationName = Literal[
-    "relu", "sigmoid", "tanh", "gelu", "softmax", "linear",
-    "elu", "selu", "silu", "softplus", "leaky_relu",
-]  # fmt: skip
-LossName = Literal["cross_entropy", "euclidean", "hinge"]
-
 # Settings that mean something under one choice only: setting -> (the key that chooses, choice).
 PARAMETERS = {
     "loss.label_smoothing": ("loss.name", "cross_entropy"),
@@ -38,11 +43,11 @@ PATH_KEYS = ("data.source", "data.test", "data.archives")
 
 
 InitName = Literal["he", "glorot", "normal", "torch"]
-OptimizerName = Literal["sgd", "adam", "adamw"]
 MetricName = Literal["accuracy", "balanced_accuracy", "auc", "f1", "log_loss"]
 ScheduleName = Literal["constant", "cosine", "one_cycle"]
 
-Activation = Annotated[ActivationName, spelled_freely(ActivationName, swish="silu")]
+Activation = Annotated[str, *part(ACTIVATIONS, swish="silu", hardswish="hard_silu")]
+Arguments = dict[str, JsonValue]
 
 
 class Model(Section):
@@ -51,7 +56,9 @@ class Model(Section):
     )
     """Units in each hidden layer. `[]` is softmax regression."""
     activation: Activation = "relu"
-    """Follows each hidden layer. `gelu` is the tanh form."""
+    """Follows each hidden layer: any Keras name, or your own. `gelu` is the tanh form."""
+    activation_args: Arguments = {}
+    """Keyword arguments of `activation`, such as `negative_slope: 0.1`."""
     output_activation: Activation = "linear"
     """Follows the output layer; the loss sees its result."""
     init: Annotated[InitName, spelled_freely(InitName, xavier="glorot")] = "he"
@@ -64,24 +71,39 @@ class Model(Section):
     """Share of each hidden layer's outputs that is dropped in training."""
     normalization: Literal["batch", "layer"] | None = None
     """`batch` or `layer`: Keras's normalisation, between each hidden layer and its activation."""
+    factory: Annotated[str, *part()] | None = None
+    """Your function from `(input_shape, classes)` to any Keras model, in place of the MLP."""
+
+
+def _classes_as_text(weights: Any) -> Any:
+    return {str(name): w for name, w in weights.items()} if isinstance(weights, dict) else weights
 
 
 class Loss(Section):
-    name: Annotated[LossName, spelled_freely(LossName)] = "cross_entropy"
-    """What training minimises."""
+    name: Annotated[str, *part(LOSSES, mse="mean_squared_error", mae="mean_absolute_error")] = (
+        "cross_entropy"
+    )
+    """`cross_entropy`, `euclidean`, `hinge`, any Keras name, or your own."""
+    args: Arguments = {}
+    """Keyword arguments of the loss, such as `gamma: 2`."""
     label_smoothing: Fraction = 0
     """Share of the target that is spread over all classes."""
     scale: Positive = 0.5
     """Factor on the summed squared error."""
     margin: Amount = 0.5
     """Lead that the true class must have over each other."""
-    class_weight: Literal["balanced"] | None = None
-    """`balanced` gives every class the same total weight in training."""
+    class_weight: Annotated[
+        Literal["balanced"] | dict[str, Amount] | None, BeforeValidator(_classes_as_text)
+    ] = None
+    """`balanced` gives every class the same total weight in training. Or a weight per class, such
+    as `{"no": 1, "yes": 3}`."""
 
 
 class Optimizer(Section):
-    name: Annotated[OptimizerName, spelled_freely(OptimizerName)] = "sgd"
-    """The update rule."""
+    name: Annotated[str, *part(OPTIMIZERS)] = "sgd"
+    """`sgd`, `adam`, `adamw`, `muon_adamw`, any other Keras name, or your own."""
+    args: Arguments = {}
+    """Keyword arguments of the optimizer, such as `clipnorm: 1`."""
     learning_rate: Annotated[Positive, Field(le=1e30)] = 0.1
     """The peak rate."""
     momentum: Fraction = 0
@@ -89,9 +111,25 @@ class Optimizer(Section):
     nesterov: bool = False
     """Step along the gradient plus the new velocity's share."""
     weight_decay: Amount = 0
-    """Added to the gradient as `weight_decay * w`; `adamw` shrinks the weights directly."""
+    """Added to the gradient as `weight_decay * w`; `adamw` and `muon_adamw` shrink the weights
+    directly."""
     schedule: Annotated[ScheduleName, spelled_freely(ScheduleName)] = "constant"
     """`cosine` falls to zero. `one_cycle` rises for an eighth of the run, then falls linearly."""
+
+    @property
+    def is_elementwise(self) -> bool:
+        """Whether one optimizer can update a whole stack without mixing its members."""
+        mixing = {"clipnorm", "global_clipnorm", "use_ema", "gradient_accumulation_steps"}
+        return self.name in ELEMENTWISE_OPTIMIZERS and not self.args.keys() & mixing
+
+    @model_validator(mode="after")
+    def _arguments_are_not_settings(self) -> "Optimizer":
+        own = (
+            {"learning_rate", "weight_decay"} if self.name.endswith("adamw") else {"learning_rate"}
+        )
+        if twice := own & self.args.keys():
+            raise ValueError(f"write optimizer.{min(twice)}, not optimizer.args.{min(twice)}")
+        return self
 
 
 class Train(Section):
@@ -122,27 +160,44 @@ class Config(Section):
     train: Train = Field(default_factory=Train)
 
     @model_validator(mode="after")
-    def _early_stopping_has_rows(self) -> "Config":
-        if self.train.early_stopping and not self.data.validation:
+    def _settings_fit_together(self) -> "Config":
+        if self.model.factory and (self.model.normalization or self.model.activation_args):
+            raise ValueError("model.factory builds the whole network; remove the other model keys")
+        if self.train.early_stopping and not (self.data.validation or self.data.folds):
             raise ValueError(
                 "train.early_stopping needs validation rows; set data.validation, such as 0.1"
             )
         return self
 
     @property
+    def draw_seed(self) -> int:
+        """For weights, batch order and noise. Folds that shared them would share their luck too."""
+        return (self.seed + 1_000_003 * (self.data.fold or 0)) % 2**31
+
+    @property
     def link(self) -> str | None:
         """What turns the scores into probabilities: `softmax`, `identity`, or nothing can."""
         loss, output = self.loss.name, self.model.output_activation
-        if loss == "cross_entropy" and output not in ("softmax", "sigmoid", "tanh"):
+        if output == "softmax":
+            return "identity" if loss == "euclidean" or loss in PROBABILITY_LOSSES else None
+        is_bounded = output in ("sigmoid", "tanh")
+        if (loss == "cross_entropy" or loss in PROBABILITY_LOSSES) and not is_bounded:
             return "softmax"
-        return "identity" if (loss, output) == ("euclidean", "softmax") else None
+        return None
+
+    @property
+    def needs_code(self) -> bool:
+        """Whether Keras needs the user's code to score with this run's model or loss."""
+        return any(is_own(name) for key, name in self.parts().items() if key != "optimizer.name")
+
+    def parts(self) -> dict[str, str]:
+        """The activations, the loss, the optimizer and any factory, by key."""
+        found = {key: attrgetter(key)(self) for key in PART_KEYS}
+        return {key: name for key, name in found.items() if name}
 
     def value(self, key: str) -> Any:
         """The setting at a dotted key, as plain data. None where this run has no use for it."""
-        found: Any = self.resolved()
-        for part in key.split(".", 2):
-            found = found.get(part) if found else None
-        return found
+        return lookup(self.resolved(), key)
 
     def resolved(self) -> dict[str, Any]:
         """Every setting that this run uses, as plain data."""
@@ -152,6 +207,12 @@ class Config(Section):
             if tree[section][chooser.split(".")[1]] != choice:
                 del tree[section][name]
         return tree
+
+
+def lookup(tree: Any, key: str) -> Any:
+    for name in key.split(".", 2):
+        tree = tree.get(name) if tree else None
+    return tree
 
 
 def fields(section: type[Section] = Config, prefix: str = "") -> dict[str, Any]:

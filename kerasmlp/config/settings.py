@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from kerasmlp.config.parts import PART_KEYS
 from kerasmlp.config.schema import PATH_KEYS, Config, fields
 from kerasmlp.config.values import MEMORY
 from kerasmlp.errors import InputError, suggest
@@ -17,14 +18,16 @@ Settings = dict[str, Any]
 
 KEYS = tuple(fields())
 SECTIONS = {key.rpartition(".")[0] for key in KEYS if "." in key}
-_COLUMNS = "data.columns."
+# Settings whose own keys are the user's to choose. Each entry can be set or swept by itself.
+MAPPINGS = ("data.columns", "model.activation_args", "loss.args", "optimizer.args")
 
 
 def known_key(written: object) -> str:
     """The schema's spelling of a dotted key."""
     text = str(written).strip()
-    if text.lower().startswith(_COLUMNS):
-        return _COLUMNS + text[len(_COLUMNS) :]
+    for mapping in MAPPINGS:
+        if text.lower().startswith(f"{mapping}."):
+            return mapping + text[len(mapping) :]
     key = text.lower().replace("-", "_")
     if key in KEYS:
         return key
@@ -35,13 +38,13 @@ def known_key(written: object) -> str:
 
 
 def flatten(tree: Mapping[Any, Any], prefix: str = "") -> Settings:
-    """Nested or dotted keys, as dotted keys. `data.columns` gives a key per column."""
+    """Nested or dotted keys, as dotted keys. Each of MAPPINGS gives a key per entry."""
     flat: Settings = {}
     for written, value in tree.items():
         key = known_key(f"{prefix}{written}")
-        if isinstance(value, Mapping) and (key in SECTIONS or key + "." == _COLUMNS):
+        if isinstance(value, Mapping) and (key in SECTIONS or key in MAPPINGS):
             found = flatten(value, key + ".")
-        elif value is None and key != "data.augment" and (key in SECTIONS or key + "." == _COLUMNS):
+        elif value is None and key != "data.augment" and (key in SECTIONS or key in MAPPINGS):
             found = {}
         else:
             found = {key: _plain(value)}
@@ -80,6 +83,11 @@ def is_named_source(source: str) -> bool:
 def anchored(settings: Settings, folder: Path) -> Settings:
     """The settings with their paths made absolute, taking relative ones from `folder`."""
     result = dict(settings)
+    for key in PART_KEYS:
+        if type(settings.get(key)) is str:
+            file, _, name = settings[key].rpartition(":")
+            if file.endswith(".py"):
+                result[key] = f"{os.path.abspath(folder / os.path.expanduser(file))}:{name}"  # noqa: PTH100, PTH111
     for key in PATH_KEYS:
         value = settings.get(key)
         if not isinstance(value, str) or not value or is_named_source(value):
@@ -113,12 +121,16 @@ def _explain(problem: Any) -> str:
     if problem["type"] == "value_error":
         return f"{problem['ctx']['error']}."
     path = [str(part) for part in problem["loc"]]
-    while len(path) > 1 and ".".join(path) not in KEYS and path[1] != "columns":
+    while len(path) > 1 and ".".join(path) not in KEYS and ".".join(path[:2]) not in MAPPINGS:
         path.pop()
     key, value = ".".join(path), problem["input"]
     start = f"{key} cannot be {'empty' if value is None else reprlib.repr(value)}."
     if isinstance(value, list) and problem["type"] != "too_long" and key not in SECTIONS:
         return f"{start} To try several values, list them under sweep.{key}."
+    if problem["type"] == "part":
+        return f"{start} {problem['msg']}"
+    if key == "loss.class_weight":
+        return f"{start} Give balanced, or weights of 0 or more, such as {{cat: 1, dog: 3}}."
     if problem["type"] == "literal_error":
         choices = re.findall(r"'(\w+)'", problem["ctx"]["expected"])
         return f"{start} {suggest(value, choices)}"

@@ -7,11 +7,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from kerasmlp.config.files import find_config, parse_yaml, read_config
+from kerasmlp.config.parts import PART_KEYS, LivePart
 from kerasmlp.config.schema import PARAMETERS, Config
 from kerasmlp.config.settings import (
+    MAPPINGS,
     SECTIONS,
     Settings,
     anchored,
@@ -39,10 +41,19 @@ class Request:
     config: Config
 
 
+class Wish(NamedTuple):
+    """An experiment as the user asked for it."""
+
+    name: str
+    requests: list[Request]
+    ensemble: bool = False
+
+
 @dataclass
 class _Grid:
     base: Settings = field(default_factory=dict)
     axes: dict[str, Axis] = field(default_factory=dict)
+    ensemble: bool | None = None
 
 
 @contextmanager
@@ -61,9 +72,7 @@ def parse_assignment(text: str) -> tuple[str, Any]:
         return key, parse_yaml(value)
 
 
-def read_experiment(
-    config: ConfigLike, overrides: Mapping[str, Any] | None = None
-) -> tuple[str, list[Request]]:
+def read_experiment(config: ConfigLike, overrides: Mapping[str, Any] | None = None) -> Wish:
     """The experiment's name, and its runs, every one of them checked."""
     name, origin, folder = "run", "config", Path.cwd()
     tree: Any = config.model_dump(exclude_unset=True) if isinstance(config, Config) else config
@@ -79,11 +88,12 @@ def read_experiment(
     with _blaming("override"):
         changes = _read_grid(overrides or {}, Path.cwd())
     if overrides and overrides.get("sweep", True) is None:
-        grid.axes = {}
+        grid.axes, grid.ensemble = {}, None
     with _blaming(f"{origin} with its overrides" if overrides and config else origin):
-        runs = _expand(_combined(grid, changes))
+        grid = _combined(grid, changes)
+        runs = _expand(grid)
         _check_parameters(runs, changes)
-    return name, runs
+    return Wish(name, runs, bool(grid.ensemble))
 
 
 def _read_grid(tree: Any, folder: Path) -> _Grid:
@@ -100,14 +110,19 @@ def _read_grid(tree: Any, folder: Path) -> _Grid:
             swept |= value
         elif value is not None:
             raise InputError("sweep should map keys to lists, such as `seed: [0, 1, 2]`.")
-    return _Grid(anchored(flatten(plain), folder), _read_axes(swept, folder))
+    ensemble = swept.pop("ensemble", None)
+    if not isinstance(ensemble, bool | None):
+        raise InputError("sweep.ensemble should be true or false.")
+    return _Grid(anchored(flatten(plain), folder), _read_axes(swept, folder), ensemble)
 
 
 def _read_axes(tree: Mapping[Any, Any], folder: Path, prefix: str = "") -> dict[str, Axis]:
     axes: dict[str, Axis] = {}
     for written, values in tree.items():
         key = VARIANT if f"{prefix}{written}" == "variants" else known_key(f"{prefix}{written}")
-        if key in SECTIONS and isinstance(values, Mapping):
+        if hasattr(values, "tolist"):
+            values = values.tolist()
+        if key in (*SECTIONS, *MAPPINGS) and isinstance(values, Mapping):
             found = _read_axes(values, folder, f"{key}.")
         elif not isinstance(values, list | tuple | range) or not values:
             raise InputError(f"sweep.{prefix}{written} should be a list of one or more values.")
@@ -116,11 +131,16 @@ def _read_axes(tree: Mapping[Any, Any], folder: Path, prefix: str = "") -> dict[
         elif key == VARIANT:
             found = {key: _read_variants(values, folder)}
         else:
-            found = {key: [(value, anchored(flatten({key: value}), folder)) for value in values]}
+            found = {key: [(value, _choice(key, value, folder)) for value in values]}
         if twice := found.keys() & axes.keys():
             raise InputError(f"'sweep.{min(twice)}' is given twice. Keep one.")
         axes |= found
     return axes
+
+
+def _choice(key: str, value: Any, folder: Path) -> Settings:
+    # An empty mapping flattens to nothing, and would then not replace the file's own entries.
+    return anchored(flatten({key: value}), folder) or ({key: {}} if key in MAPPINGS else {})
 
 
 def _read_variants(entries: Any, folder: Path) -> Axis:
@@ -146,7 +166,8 @@ def _combined(grid: _Grid, changes: _Grid) -> _Grid:
     if VARIANT in axes:
         winners = changes.base | changes.axes
         axes[VARIANT] = [(name, without(settings, winners)) for name, settings in axes[VARIANT]]
-    return _Grid(overridden(grid.base, changes.base), axes | changes.axes)
+    ensemble = grid.ensemble if changes.ensemble is None else changes.ensemble
+    return _Grid(overridden(grid.base, changes.base), axes | changes.axes, ensemble)
 
 
 def _expand(grid: _Grid) -> list[Request]:
@@ -159,6 +180,7 @@ def _expand(grid: _Grid) -> list[Request]:
     for name, settings in grid.axes.get(VARIANT, []):
         if clash := settings.keys() - without(settings, grid.axes).keys():
             raise InputError(f"variant '{name}' sets {min(clash)}, which is also swept. Keep one.")
+    _check_objects_differ(grid)
     runs: dict[str, Request] = {}
     for choices in itertools.product(*grid.axes.values()):
         given = grid.base
@@ -172,6 +194,19 @@ def _expand(grid: _Grid) -> list[Request]:
         # A swept margin would otherwise repeat every run whose loss has none.
         runs.setdefault(repr(swept), Request(given, swept, config))
     return list(runs.values())
+
+
+def _check_objects_differ(grid: _Grid) -> None:
+    """Runs are told apart by their settings' names, so two objects must not share one."""
+    named: dict[str, Any] = {}
+    for settings in (settings for axis in grid.axes.values() for _, settings in axis):
+        for key in settings.keys() & PART_KEYS:
+            part = validate({key: settings[key]}).parts().get(key)
+            if isinstance(part, LivePart) and named.setdefault(part, part.value) is not part.value:
+                raise InputError(
+                    f"two objects for {key} are both called {part.partition(':')[2]}. "
+                    "Define each under its own name, or sweep the arguments of one."
+                )
 
 
 def _check_parameters(runs: list[Request], changes: _Grid) -> None:

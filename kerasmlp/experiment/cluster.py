@@ -1,5 +1,8 @@
 """Training stacks on a Dask cluster, with no shared file system."""
 
+import copy
+import dataclasses
+import inspect
 import pickle
 import tempfile
 import threading
@@ -12,13 +15,17 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from kerasmlp import store
-from kerasmlp.data.dataset import prepare
-from kerasmlp.data.source import Source
+from kerasmlp.config.parts import LivePart
+from kerasmlp.data.dataset import Dataset
+from kerasmlp.data.source import aligned
 from kerasmlp.errors import InputError, RunError, import_extra
-from kerasmlp.experiment.local import train_stack
+from kerasmlp.experiment.materials import with_parts
 from kerasmlp.experiment.plan import PlannedRun
 from kerasmlp.experiment.state import checkpoint_path, has_ended
+from kerasmlp.model.own_code import load_part
 from kerasmlp.progress import Listener
 from kerasmlp.system import write_whole
 
@@ -62,21 +69,27 @@ def _threads(client: Any) -> dict[str, int]:
 def run_on_cluster(
     client: Any,
     folder: Path,
-    stacks: Mapping[int, tuple[Sequence[PlannedRun], Source]],
+    stacks: Mapping[int, Sequence[PlannedRun]],
+    datasets_of: Callable[[int], Sequence[Dataset]],
     on_end: Callable[[int, BaseException | None], None],
     stop: threading.Event,
 ) -> None:
-    data: dict[int, Any] = {}
+    data: dict[int, tuple[np.ndarray, Any]] = {}  # each encoded array is sent once
     futures: dict[int, Any] = {}
     sent_to: dict[int, str] = {}
     waiting = deque(stacks)
 
     def send(number: int, worker: str) -> None:
-        planned, source = stacks[number]
-        if id(source) not in data:
-            data[id(source)] = _publish(client, source)
-        earlier = _earlier_work(folder, number, planned)
-        arguments = (number, _Sealed(planned), data[id(source)], _Sealed(earlier))
+        planned, datasets = stacks[number], datasets_of(number)
+        encoded = datasets[0].encoded
+        if id(encoded) not in data:
+            data[id(encoded)] = encoded, _publish(client, encoded)
+        work = (
+            _with_their_code(planned),
+            [*map(_without_inputs, datasets)],
+            _earlier_work(folder, number, planned),
+        )
+        arguments = (number, _Sealed(work), data[id(encoded)][1])
         place = {"workers": [worker], "allow_other_workers": True}
         futures[number], sent_to[number] = (
             _submit(client, _train_remotely, *arguments, **place),
@@ -103,18 +116,20 @@ def run_on_cluster(
                 if future.cancelled():
                     raise RunError(_LOST)
                 if (error := future.exception()) is None:
-                    _store(folder, stacks[number][0], future.result())
+                    _store(folder, stacks[number], future.result())
                 on_end(number, error)
     finally:
         if client.status == "running":
-            client.cancel([*futures.values(), *data.values()])
+            client.cancel([*futures.values(), *(sent for _, sent in data.values())])
 
 
 class _Sealed:
     """Hides a value from Dask, which would otherwise search it for tasks and keys."""
 
     def __init__(self, value: Any) -> None:
-        self.value = value
+        import cloudpickle
+
+        self.value = cloudpickle.dumps(value)
 
 
 def _submit(client: Any, function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
@@ -123,9 +138,27 @@ def _submit(client: Any, function: Callable[..., Any], *arguments: Any, **option
         return client.submit(function, *arguments, pure=False, **options)
 
 
-def _publish(client: Any, source: Source) -> Any:
+def _publish(client: Any, encoded: np.ndarray) -> Any:
     # As a task's result, not by `scatter`: the scheduler can then restore it when workers die.
-    return _submit(client, pickle.loads, pickle.dumps(source))
+    return _submit(client, pickle.loads, pickle.dumps(encoded))
+
+
+def _without_inputs(dataset: Dataset) -> Dataset:
+    source = copy.copy(dataset.source)  # a copy keeps the hashes that the plan computed
+    source.inputs = []
+    return dataclasses.replace(dataset, source=source, encoded=dataset.encoded[:0])
+
+
+def _with_their_code(planned: Sequence[PlannedRun]) -> list[PlannedRun]:
+    """Parts from the user's files travel as objects, since workers do not have those files."""
+    import cloudpickle
+
+    names = {name for run in planned for name in run.config.parts().values() if ".py:" in name}
+    parts = [LivePart.of(load_part(name), name) for name in names]
+    for module in filter(None, (inspect.getmodule(part.value) for part in parts)):
+        if any(name.startswith(f"{module.__file__}:") for name in names):
+            cloudpickle.register_pickle_by_value(module)
+    return [run.model_copy(update={"config": with_parts(run.config, parts)}) for run in planned]
 
 
 def _earlier_work(folder: Path, number: int, planned: Sequence[PlannedRun]) -> Files:
@@ -137,18 +170,22 @@ def _earlier_work(folder: Path, number: int, planned: Sequence[PlannedRun]) -> F
     return {str(path.relative_to(folder)): path.read_bytes() for path in paths if path.exists()}
 
 
-def _train_remotely(number: int, planned: _Sealed, source: Source, earlier: _Sealed) -> list[Files]:
+def _train_remotely(number: int, work: _Sealed, encoded: np.ndarray) -> list[Files]:
+    from kerasmlp.experiment.job import train_stack  # first, so that Keras starts on TensorFlow
+
+    planned, datasets, earlier = pickle.loads(work.value)
+    encoded = aligned(encoded)
+    datasets = [dataclasses.replace(dataset, encoded=encoded) for dataset in datasets]
     with tempfile.TemporaryDirectory(prefix="kerasmlp-") as scratch:
         folder = Path(scratch)
-        for name, content in earlier.value.items():
+        for name, content in earlier.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(content)
-        dataset = prepare(source, planned.value[0].config)
-        train_stack(folder, number, planned.value, dataset, Listener(), threading.Event())
+        train_stack(folder, number, planned, datasets, Listener(), threading.Event())
         checkpoint_path(folder, number).unlink(missing_ok=True)
         return [
             {path.name: path.read_bytes() for path in (folder / run.folder).iterdir()}
-            for run in planned.value
+            for run in planned
         ]
 
 

@@ -13,14 +13,17 @@ import numpy as np
 from kerasmlp import store
 from kerasmlp.analysis import metrics
 from kerasmlp.backend import keras, tf
+from kerasmlp.config.defaults import is_own_data
 from kerasmlp.config.files import to_yaml
 from kerasmlp.config.schema import Config
 from kerasmlp.data.dataset import Dataset
 from kerasmlp.data.held_out import HeldOut
-from kerasmlp.model.factory import assemble
-from kerasmlp.model.weights import Weights
+from kerasmlp.inference.seen_rows import write_seen_rows
+from kerasmlp.model.objective import build_loss
+from kerasmlp.stacking.records import Evaluation, spread
+from kerasmlp.store.board import Board
 from kerasmlp.system import whole_file, write_whole
-from kerasmlp.training.run import Evaluation, Run
+from kerasmlp.training.tracker import RunState
 
 DEAD_SPAN = 1e-6
 MISTAKES_KEPT = 24
@@ -49,15 +52,22 @@ class RunFolder:
         store.write_json(path / store.RESULT, result)
         return cls(path, config, dataset, result)
 
-    def save_model(self, weights: Weights) -> keras.Model:
-        model = plain_model(self.config, self.dataset, weights)
+    def save_model(self, model: keras.Model, portable: bool = True) -> None:
+        """`portable` adds the form that predicts without TensorFlow."""
         with whole_file(self.path / store.MODEL) as partial:
             model.save(partial)
-        return model
+        if portable:
+            add_portable(self.path, model, self.config)
 
-    def finish(self, run: Run, evaluations: Mapping[str, Evaluation]) -> None:
+    def finish(
+        self,
+        state: RunState,
+        evaluations: Mapping[str, Evaluation],
+        board: Board,
+        importance: Mapping[str, float] | None = None,
+    ) -> None:
         """Write the rest. result.json comes last, so a run that says it ended is complete."""
-        state, result = run.state, self.result
+        result = self.result
         result.epochs, result.train_seconds = len(state.history), round(state.seconds, 4)
         if state.diverged:
             result.status = "diverged"
@@ -68,30 +78,43 @@ class RunFolder:
             )
         else:
             result.status, result.saved_epoch = "finished", state.best_epoch or result.epochs
-            scores = {}
-            for split, found in evaluations.items():
-                balanced = metrics.balanced_accuracy(found.labels, found.predictions)
-                scores[f"{split}_accuracy"], scores[f"{split}_loss"] = found.accuracy, found.loss
-                scores[f"{split}_balanced_accuracy"] = balanced
+            if (scored := len(evaluations["train"].labels)) < result.rows["train"]:
+                result.train_rows_scored = scored
+            scores = self._scores(evaluations)
             result = result.model_copy(update=scores)
-            run.board.scalars(state.step, "final", scores)
-            self._write_details(evaluations)
-            held_out = {
-                split: HeldOut(
-                    rows,
-                    self.dataset.units[rows],
-                    evaluations[split].labels,
-                    evaluations[split].scores,
-                )
-                for split, rows in self.dataset.rows.items()
-                if split != "train"
-            }
-            store.write_held_out(self.path, held_out)
-        run.board.sink.flush()
+            board.scalars(state.step, "final", scores)
+            self._write_details(evaluations, importance or {})
+            self._write_held_out(evaluations)
+            if is_own_data(self.config.data.source):
+                write_seen_rows(self.dataset, self.path)
+        board.sink.flush()
         store.write_history(self.path, state.history)
         store.write_json(self.path / store.RESULT, result)
 
-    def _write_details(self, evaluations: Mapping[str, Evaluation]) -> None:
+    def _scores(self, evaluations: Mapping[str, Evaluation]) -> dict[str, float | None]:
+        scores: dict[str, float | None] = {}
+        for split, found in evaluations.items():
+            balanced = metrics.balanced_accuracy(found.labels, found.predictions)
+            own: dict[str, Any] = {"accuracy": found.accuracy, "balanced_accuracy": balanced}
+            if split != "train":
+                own = metrics.summary(found.labels, found.scores, self.config.link)
+            scores |= {f"{split}_{name}": value for name, value in own.items()}
+            scores[f"{split}_loss"] = found.loss
+        return scores
+
+    def _write_held_out(self, evaluations: Mapping[str, Evaluation]) -> None:
+        held_out = {}
+        for split, rows in self.dataset.rows.items():
+            if split != "train":
+                found = evaluations[split]
+                held_out[split] = HeldOut(
+                    rows, self.dataset.units[rows], found.labels, found.scores
+                )
+        store.write_held_out(self.path, held_out)
+
+    def _write_details(
+        self, evaluations: Mapping[str, Evaluation], importance: Mapping[str, float]
+    ) -> None:
         dataset, train = self.dataset, evaluations["train"]
         split = next(split for split in reversed(store.SPLITS) if split in evaluations)
         labels, predictions, losses, *_ = evaluations[split]
@@ -99,9 +122,9 @@ class RunFolder:
         worst = np.flatnonzero(labels != predictions)
         worst = worst[np.argsort(-losses[worst], kind="stable")[:MISTAKES_KEPT]]
         if dataset.recipe.takes_pixels and len(worst):
-            images = dataset.encoded[dataset.rows[split][worst]]
+            rows = spread(dataset.rows[split], len(labels))
             with whole_file(self.path / store.MISTAKES) as partial:
-                np.save(partial, images.reshape(-1, *dataset.recipe.shape))
+                np.save(partial, dataset.encoded[rows[worst]].reshape(-1, *dataset.recipe.shape))
         else:
             worst = worst[:0]
         details = store.Details(
@@ -110,19 +133,21 @@ class RunFolder:
             mistakes=list(zip(labels[worst].tolist(), predictions[worst].tolist(), strict=True)),
             dead_units=[int((span < DEAD_SPAN).sum()) for span in train.unit_spans],
             never_predicted=np.setdiff1d(train.labels, train.predictions).tolist(),
+            importance=dict(importance),
         )
         write_whole(self.path / store.DETAILS, details.model_dump_json() + "\n")
 
 
-def plain_model(config: Config, dataset: Dataset, weights: Weights) -> keras.Model:
-    recipe = dataset.recipe
-    return assemble(config.model, recipe.shape, weights, recipe.scaling, config.seed)
+def add_portable(folder: Path, model: keras.Model, config: Config) -> None:
+    from kerasmlp.inference.conversion import write_portable
+
+    write_portable(model, folder, build_loss(config))
 
 
 def graph_of(model: keras.Model) -> bytes:
     forward = tf.function(lambda inputs: model(inputs), autograph=False)
     graph = forward.get_concrete_function(tf.TensorSpec(model.input_shape)).graph
-    return graph.as_graph_def().SerializeToString()
+    return bytes(graph.as_graph_def().SerializeToString())
 
 
 @cache

@@ -76,7 +76,7 @@ class Evaluator:
         if stored := run.held_out(split):
             rows = stored.rows
         else:
-            from kerasmlp.data.splits import split_rows as format_1_rows
+            from kerasmlp.store.migrate import format_1_rows
 
             rows = format_1_rows(source.labels, source.own_test_rows, run.config)[split]
         scores = self._scored(source_batches(source, rows, self.recipe), source.name, None)
@@ -139,9 +139,9 @@ def _loss_function(run: StoredRun) -> Function | None:
     if ":" in run.config.loss.name:
         return None
     from kerasmlp.backend import tf
-    from kerasmlp.model.losses import build_loss
+    from kerasmlp.model.objective import build_loss
 
-    loss = build_loss(run.config.loss)
+    loss = build_loss(run.config)
     return lambda targets, scores: loss.call(tf.constant(targets), tf.constant(scores)).numpy()
 
 

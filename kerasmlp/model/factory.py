@@ -1,14 +1,24 @@
-"""The MLP as a plain Keras functional model."""
+"""The MLP as a Keras functional model. What is trained, saved and exported comes from here."""
 
-import math
-from collections.abc import Callable, Sequence
+import random
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from kerasmlp.backend import keras
-from kerasmlp.config.schema import Model
+from kerasmlp.config.schema import Config, Model
 from kerasmlp.config.settings import flatten, validate
+from kerasmlp.data.dataset import Dataset
 from kerasmlp.data.scaling import Scaling
-from kerasmlp.model.weights import Weights, initial_weights
+from kerasmlp.model import inputs as input_layers
+from kerasmlp.model.activations import activation_function, activation_layer, is_layer
+from kerasmlp.model.initializers import dense_weights
+from kerasmlp.model.own_code import load_part
+
+layers = keras.layers
+NORMALIZATIONS = {"batch": layers.BatchNormalization, "layer": layers.LayerNormalization}
+_building = threading.RLock()
 
 
 def build_model(
@@ -27,49 +37,85 @@ def build_model(
     """
     config = validate(flatten({"model": settings, "seed": seed})).model
     shape = (input_shape,) if isinstance(input_shape, int) else tuple(input_shape)
-    widths = (math.prod(shape), *config.hidden, classes)
-    return assemble(config, shape, initial_weights(config, widths, seed), seed=seed)
+    return _network(config, shape, classes, seed)
 
 
-def assemble(
-    config: Model,
-    input_shape: Sequence[int],
-    weights: Weights,
-    scaling: Scaling | None = None,
-    seed: int = 0,
+def model_for(config: Config, dataset: Dataset) -> keras.Model:
+    """The untrained model of a run, with the scaling of its data inside."""
+    recipe = dataset.recipe
+    shape, classes = tuple(recipe.shape), len(recipe.classes)
+    return _network(config.model, shape, classes, config.draw_seed, recipe.scaling)
+
+
+def _network(
+    config: Model, shape: tuple[int, ...], classes: int, seed: int, scaling: Scaling | None = None
 ) -> keras.Model:
-    """The network that `config` describes, holding `weights`."""
-    layers = keras.layers
-    x = inputs = keras.Input(tuple(input_shape), dtype="float32", name="inputs")
-    if len(input_shape) > 1:
-        x = layers.Flatten("channels_last", name="flatten", dtype="float32")(x)
-    if scaling:
-        x = layers.Rescaling(scaling.factor, scaling.offset, name="scale", dtype="float32")(x)
-    if scaling and scaling.limit:
-        x = layers.Rescaling(1 / scaling.limit, name="shrink", dtype="float32")(x)
-        x = layers.Activation("tanh", name="clip", dtype="float32")(x)
-        x = layers.Rescaling(scaling.limit, name="restore", dtype="float32")(x)
+    with repeatable(seed):
+        x = inputs = keras.Input(shape, dtype="float32", name="inputs")
+        if len(shape) > 1:
+            x = layers.Flatten("channels_last", name="flatten")(x)
+        if scaling:
+            x = input_layers.scaled(x, scaling)
+        if config.factory:
+            own = load_part(config.factory)(shape, classes)
+            own.name = "network"
+            scores = own(layers.Reshape(shape, name="unflatten")(x))
+        else:
+            scores = _mlp(x, config, classes, seed)
+        return keras.Model(inputs, scores, name="mlp")
+
+
+def _mlp(x: Any, config: Model, classes: int, seed: int) -> Any:
+    def dense(x: Any, units: int, activation: str, depth: int, name: str) -> Any:
+        # Zeros cost nothing to draw, and are replaced at once.
+        function = activation_function(activation)
+        layer = layers.Dense(units, function, kernel_initializer="zeros", name=name)
+        y = layer(x)
+        layer.set_weights(dense_weights(config, x.shape[-1], units, seed, depth - 1))
+        return y
 
     for depth, units in enumerate(config.hidden, start=1):
-        x = _dense(units, config.activation, f"hidden_{depth}")(x)
+        if activates_apart(config):
+            x = dense(x, units, "linear", depth, f"hidden_{depth}")
+            if config.normalization:
+                x = NORMALIZATIONS[config.normalization](name=f"normalization_{depth}")(x)
+            name = f"activation_{depth}"
+            x = activation_layer(config.activation, config.activation_args, name)(x)
+        else:
+            x = dense(x, units, config.activation, depth, f"hidden_{depth}")
         if config.dropout:
-            name = f"dropout_{depth}"
-            x = layers.Dropout(config.dropout, seed=seed + depth, name=name, dtype="float32")(x)
-    scores = _dense(len(weights[-1]), config.output_activation, "scores")(x)
-
-    model = keras.Model(inputs, scores, name="mlp")
-    model.set_weights(weights)
-    return model
+            x = layers.Dropout(config.dropout, seed=seed + depth, name=f"dropout_{depth}")(x)
+    return dense(x, classes, config.output_activation, len(config.hidden) + 1, "scores")
 
 
-def _dense(units: int, activation: str, name: str) -> keras.layers.Dense:
-    function = activation_function(activation)
-    # Zeros cost nothing to draw, and `assemble` replaces them.
-    return keras.layers.Dense(
-        units, function, kernel_initializer="zeros", name=name, dtype="float32"
+def activates_apart(config: Model) -> bool:
+    """Whether the activation is a layer of its own, and not an argument of the dense one."""
+    is_plain = not (
+        config.activation_args or config.activation == "glu" or is_layer(config.activation)
     )
+    return bool(config.normalization) or not is_plain
 
 
-def activation_function(name: str) -> Callable[..., Any]:
-    # Keras's activation named "gelu" is the exact form, and its operation the tanh form.
-    return keras.ops.gelu if name == "gelu" else keras.activations.get(name)
+def hidden_outputs(config: Model) -> list[str]:
+    """The names of the layers whose outputs are the hidden units."""
+    if config.factory:
+        return []
+    kind = "activation" if activates_apart(config) else "hidden"
+    return [f"{kind}_{depth}" for depth in range(1, len(config.hidden) + 1)]
+
+
+@contextmanager
+def repeatable(seed: int) -> Iterator[None]:
+    """Layers made inside are float32 whatever keras.json says, and draw their weights by `seed`.
+
+    Keras seeds an initialiser from Python's own generator.
+    """
+    with _building:
+        policy, state = keras.config.dtype_policy(), random.getstate()
+        keras.config.set_dtype_policy("float32")
+        random.seed(seed)
+        try:
+            yield
+        finally:
+            keras.config.set_dtype_policy(policy)
+            random.setstate(state)

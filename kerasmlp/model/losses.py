@@ -9,8 +9,6 @@ from typing import Any
 import keras
 from keras import ops
 
-from kerasmlp.config.schema import Loss
-
 Tensor = Any
 
 
@@ -91,13 +89,3 @@ class HingeLoss(_ClassLoss):
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "margin": self.margin}
-
-
-def build_loss(config: Loss) -> _ClassLoss:
-    match config.name:
-        case "cross_entropy":
-            return SoftmaxCrossEntropyLoss(config.label_smoothing, dtype="float32")
-        case "euclidean":
-            return EuclideanLoss(config.scale, dtype="float32")
-        case "hinge":
-            return HingeLoss(config.margin, dtype="float32")

@@ -1,55 +1,66 @@
-"""The update rules. Rates, momenta and decays may hold one value per member of a stack.
+"""The optimizer that a config names, and the one update rule that Keras lacks."""
 
-Keras's own SGD keeps the rate inside the velocity and decouples weight decay. These rules keep
-the rate outside, as TF1's MomentumOptimizer and PyTorch do. Adam and AdamW equal Keras's.
-"""
+import inspect
+from typing import Any
 
-from dataclasses import dataclass
+from kerasmlp.backend import keras
+from kerasmlp.config.parts import bare, is_own
+from kerasmlp.config.schema import Optimizer
+from kerasmlp.model.muon import MuonAdamW
+from kerasmlp.model.own_code import load_part
 
-from kerasmlp.backend import tf
+# These shrink the weights themselves. For the others, weight_decay * w joins the gradient.
+DECOUPLED_DECAY = ("adamw", "muon_adamw")
 
-BETA_1, BETA_2, EPSILON = 0.9, 0.999, 1e-7
+
+@keras.saving.register_keras_serializable("kerasmlp")
+class Momentum(keras.optimizers.Optimizer):
+    """v = momentum * v + gradient, then w -= learning_rate * v.
+
+    This is the form of TF1's MomentumOptimizer and of PyTorch. Keras's SGD keeps the rate inside
+    the velocity, so the two part as soon as the rate changes.
+    """
+
+    def __init__(
+        self, learning_rate: float, momentum: float = 0.9, nesterov: bool = False, **kwargs: Any
+    ) -> None:
+        super().__init__(learning_rate, **kwargs)
+        self.momentum, self.nesterov = momentum, nesterov
+
+    def build(self, variables: list[Any]) -> None:
+        super().build(variables)
+        self.velocities = self.add_optimizer_variables(variables, "velocity")
+
+    def update_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:
+        stored = self.velocities[self._get_variable_index(variable)]
+        velocity = self.momentum * stored + gradient
+        self.assign(stored, velocity)
+        direction = gradient + self.momentum * velocity if self.nesterov else velocity
+        self.assign_sub(variable, keras.ops.cast(learning_rate, variable.dtype) * direction)
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "momentum": self.momentum, "nesterov": self.nesterov}
 
 
-@dataclass(frozen=True)
-class Rule:
-    """An update rule, without the terms that no member of the stack needs."""
+def build_optimizer(config: Optimizer) -> keras.optimizers.Optimizer:
+    arguments: dict[str, Any] = {**config.args, "learning_rate": config.learning_rate}
+    if config.name in DECOUPLED_DECAY:
+        arguments["weight_decay"] = config.weight_decay
+    if config.name == "sgd" and config.momentum:
+        return Momentum(momentum=config.momentum, nesterov=config.nesterov, **arguments)
+    kind = optimizer_kind(config.name)
+    if isinstance(kind, keras.optimizers.Optimizer):
+        return kind.from_config(kind.get_config() | arguments)  # a copy, with no state
+    return kind(**arguments)
 
-    name: str
-    has_momentum: bool
-    nesterov: bool
-    has_decay: bool
 
-    @property
-    def slot_count(self) -> int:
-        return int(self.has_momentum) if self.name == "sgd" else 2
+def optimizer_kind(name: str) -> Any:
+    if is_own(name):
+        return load_part(name)
+    classes = {bare(key): kind for key, kind in inspect.getmembers(keras.optimizers)}
+    return MuonAdamW if name == "muon_adamw" else classes[bare(name)]
 
-    def apply(
-        self,
-        weight: tf.Tensor,
-        gradient: tf.Tensor,
-        slots: list[tf.Tensor],
-        *,
-        rate: tf.Tensor,
-        momentum: tf.Tensor,
-        decay: tf.Tensor,
-        step: tf.Tensor,
-    ) -> tuple[tf.Tensor, list[tf.Tensor]]:
-        """The weight and its slots after `step`, counted from 0."""
-        if self.has_decay and self.name == "adamw":
-            weight -= rate * decay * weight
-        elif self.has_decay:
-            gradient += decay * weight
 
-        if self.name == "sgd":
-            if not self.has_momentum:
-                return weight - rate * gradient, []
-            velocity = momentum * slots[0] + gradient
-            direction = gradient + momentum * velocity if self.nesterov else velocity
-            return weight - rate * direction, [velocity]
-
-        mean = slots[0] + (1 - BETA_1) * (gradient - slots[0])
-        square = slots[1] + (1 - BETA_2) * (tf.square(gradient) - slots[1])
-        count = tf.cast(step + 1, tf.float32)
-        rate *= tf.sqrt(1 - BETA_2**count) / (1 - BETA_1**count)
-        return weight - rate * mean / (tf.sqrt(square) + EPSILON), [mean, square]
+def penalty(config: Optimizer) -> float:
+    """The share of each weight that is added to its gradient."""
+    return 0.0 if config.name in DECOUPLED_DECAY else config.weight_decay

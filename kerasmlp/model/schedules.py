@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from kerasmlp.config.schema import Optimizer
+from kerasmlp.config.schema import ScheduleName
 
 WARM_UP = 1 / 8
 
 
-def learning_rates(optimizer: Optimizer, steps: np.ndarray, total_steps: int) -> np.ndarray:
-    """Rates for `steps`, counted from 0. None is zero, so that every step moves the weights."""
-    match optimizer.schedule:
+def rate_shares(schedule: ScheduleName, steps: np.ndarray, total_steps: int) -> np.ndarray:
+    """The share of the peak rate at `steps`, counted from 0. None is zero, so every step moves."""
+    match schedule:
         case "constant":
             share = np.ones(len(steps))
         case "cosine":
@@ -17,4 +17,4 @@ def learning_rates(optimizer: Optimizer, steps: np.ndarray, total_steps: int) ->
         case "one_cycle":
             progress = (steps + 0.5) / total_steps
             share = np.minimum(progress / WARM_UP, (1 - progress) / (1 - WARM_UP))
-    return (optimizer.learning_rate * share).astype(np.float32)
+    return share.astype(np.float32)

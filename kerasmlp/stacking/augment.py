@@ -6,7 +6,7 @@ import numpy as np
 
 from kerasmlp.backend import tf
 from kerasmlp.config.data_section import Augment
-from kerasmlp.training import noise
+from kerasmlp.stacking import noise
 
 BUMPS = 7  # along each axis; their width of a seventh of the image is 4 pixels on MNIST
 

@@ -25,7 +25,8 @@ def derive(key: tf.Tensor, index: tf.Tensor | int) -> tf.Tensor:
 
 
 def uniform(key: tf.Tensor, shape: Sequence[int]) -> tf.Tensor:
-    """Values in [0, 1)."""
+    """Values in [0, 1), of the shape (*key.shape, *shape)."""
+    key = tf.reshape(key, (*key.shape, *[1] * len(shape)))
     counter = tf.cast(tf.reshape(tf.range(math.prod(shape)), shape), tf.uint32)
     bits = tf.bitwise.right_shift(_mix(counter * _GOLDEN + key), 8)
     return tf.cast(tf.cast(bits, tf.int32), tf.float32) / 2**24

@@ -18,7 +18,8 @@ from tensorboard.plugins.hparams import summary_v2 as hparams
 from tensorboard.plugins.hparams.plugin_data_pb2 import HParamsPluginData
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from kerasmlp.config.schema import PATH_KEYS, Config, fields
+from kerasmlp.config.labels import shown
+from kerasmlp.config.schema import PATH_KEYS, Config, fields, lookup
 from kerasmlp.config.settings import KEYS, SECTIONS
 from kerasmlp.model.weights import Weights
 
@@ -26,6 +27,7 @@ BINS = 30
 # Every run declares the same lists, since TensorBoard shows a whole logs folder by one of them.
 HPARAMS = [key for key in KEYS if key not in SECTIONS and key != "data.archives"]
 SHOWN_FIRST = ("model.activation", "model.hidden", "loss.name", "optimizer.learning_rate", "seed")
+_UNSET_NUMBERS = ("train.early_stopping", "data.image_size", "data.folds", "data.fold")
 METRICS = [f"final/{split}_accuracy" for split in ("val", "test", "train")]
 
 
@@ -77,11 +79,10 @@ class Board:
         self._add(step, summary=Summary(value=points))
 
     def histograms(self, step: int, weights: Weights) -> None:
-        layers = [*(f"hidden_{depth}" for depth in range(1, len(weights) // 2)), "scores"]
-        tags = [f"{layer}/{part}" for layer in layers for part in ("kernel", "bias")]
         values = [
-            Summary.Value(tag=tag, histo=_histogram(weight))
-            for tag, weight in zip(tags, weights, strict=True)
+            Summary.Value(tag=name, histo=_histogram(weight))
+            for name, weight in weights.items()
+            if weight.dtype.kind == "f" and np.isfinite(weight).all()
         ]
         self._add(step, summary=Summary(value=values))
 
@@ -89,7 +90,9 @@ class Board:
         self._add(0, graph_def=serialized)
 
     def settings(self, config: Config, trial: str) -> None:
-        found = {key: config.value(key) for key in HPARAMS}
+        tree = config.resolved()
+        found = {key: lookup(tree, key) for key in HPARAMS}
+        found |= {key: shown(name) for key, name in config.parts().items()}
         found |= {
             key: Path(found[key]).name for key in PATH_KEYS if isinstance(found.get(key), str)
         }
@@ -110,9 +113,9 @@ def _declaration() -> Summary:
     for key in HPARAMS:
         default = fields()[key].default
         kind = api_pb2.DATA_TYPE_STRING
-        if isinstance(default, bool):
+        if isinstance(default, bool) or key == "data.header":
             kind = api_pb2.DATA_TYPE_BOOL
-        elif isinstance(default, int | float) or key in ("train.early_stopping", "data.image_size"):
+        elif isinstance(default, int | float) or key in _UNSET_NUMBERS:
             kind = api_pb2.DATA_TYPE_FLOAT64
         columns.append(api_pb2.HParamInfo(name=key, type=kind, differs=key in SHOWN_FIRST))
     metrics = [hparams.Metric(tag).as_proto() for tag in METRICS]

@@ -6,14 +6,16 @@ import zipfile
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from kerasmlp.config.schema import Config
 from kerasmlp.errors import InputError
-from kerasmlp.store import FORMAT_VERSION
+from kerasmlp.store import migrate
+from kerasmlp.store.format import FORMAT_VERSION
 from kerasmlp.system import whole_file
-from kerasmlp.training.run import Run, RunState
-from kerasmlp.training.stack import Stack
+from kerasmlp.training.tracker import RunState, Snapshot
 
 INTERVAL_SECONDS = 3.5  # with a block of steps on top, a kill loses under five
 LARGEST_COST = 0.03
@@ -27,43 +29,49 @@ class Checkpoint:
     def is_due(self) -> bool:
         return time.monotonic() >= self._due
 
-    def save(self, stack: Stack, runs: Sequence[Run], event_sizes: Sequence[int]) -> None:
+    def save(self, snapshot: Snapshot, event_sizes: Sequence[int]) -> None:
         started = time.monotonic()
-        states = [asdict(run.state) for run in runs]
         header = {
             "format_version": FORMAT_VERSION,
-            "step": stack.step,
-            "runs": states,
+            "step": snapshot.step,
+            "runs": [asdict(state) for state in snapshot.states],
             "event_sizes": event_sizes,
         }
-        arrays = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)}
-        arrays |= {f"stack_{index}": array for index, array in enumerate(stack.state())}
-        for member, run in enumerate(runs):
-            arrays |= {f"best_{member}_{i}": w for i, w in enumerate(run.best_weights or [])}
+        arrays: dict[str, Any] = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)}
+        arrays |= {f"optimizer/{i}": array for i, array in enumerate(snapshot.optimizer)}
+        for kind, members in (("weights", snapshot.weights), ("best", snapshot.best_weights)):
+            for member, weights in enumerate(members):
+                arrays |= {f"{kind}/{member}/{name}": w for name, w in (weights or {}).items()}
         with whole_file(self.path) as partial:
-            np.savez(partial, allow_pickle=False, **arrays)
+            np.savez(partial, **arrays)
         now = time.monotonic()
         self._due = now + max(INTERVAL_SECONDS, (now - started) / LARGEST_COST)
 
-    def restore(self, stack: Stack, members: int) -> list[tuple[RunState, list | None, int]]:
-        """Load the stack, and return each run's state, best weights and event file size."""
+    def load(self, config: Config) -> tuple[Snapshot, list[int]] | None:
+        """The snapshot, and the size of each member's event file at that time."""
         if not self.path.exists():
-            return [(RunState(), None, 0) for _ in range(members)]
+            return None
         try:
             with np.load(self.path, allow_pickle=False) as saved:
-                header = json.loads(saved["header"].tobytes())
+                arrays = dict(saved)
+            header = json.loads(arrays.pop("header").tobytes())
+            if header["format_version"] == 1:
+                arrays = migrate.format_1_checkpoint(arrays, header["step"], config)
 
-                def arrays(prefix: str) -> list[np.ndarray]:
-                    return [saved[name] for name in saved.files if name.startswith(prefix)]
+            def under(prefix: str) -> dict[str, np.ndarray]:
+                return {
+                    k.removeprefix(prefix): a for k, a in arrays.items() if k.startswith(prefix)
+                }
 
-                stack.set_state(arrays("stack_"))
-                stack.step = header["step"]
-                return [
-                    (RunState(**state), arrays(f"best_{member}_") or None, size)
-                    for member, (state, size) in enumerate(
-                        zip(header["runs"], header["event_sizes"], strict=True)
-                    )
-                ]
+            members = range(len(header["runs"]))
+            snapshot = Snapshot(
+                step=header["step"],
+                states=[RunState(**state) for state in header["runs"]],
+                weights=[under(f"weights/{member}/") for member in members],
+                best_weights=[under(f"best/{member}/") or None for member in members],
+                optimizer=list(under("optimizer/").values()),
+            )
+            return snapshot, header["event_sizes"]
         except (ValueError, KeyError, EOFError, zipfile.BadZipFile):
             raise InputError(
                 f"{self.path} is damaged. Delete it, and its runs will start again."

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict
 
 from kerasmlp.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 CONFIG = "config.yaml"
 RESULT = "result.json"
@@ -29,7 +29,6 @@ HISTORY_COLUMNS = (
 )  # fmt: skip
 
 Status = Literal["finished", "diverged", "failed", "interrupted"]
-Epoch = dict[str, Any]  # a row of the history; None where a split was not evaluated
 
 
 class Result(BaseModel):
@@ -57,6 +56,7 @@ class Result(BaseModel):
     test_f1: float | None = None
     val_log_loss: float | None = None
     test_log_loss: float | None = None
+    train_rows_scored: int | None = None  # where the train_ scores are of a sample
     device: str | None = None
     epochs: int = 0
     saved_epoch: int | None = None

@@ -22,18 +22,21 @@ from kerasmlp.store.format import (
     RECIPE,
     RESULT,
     Details,
-    Epoch,
     Result,
     read_versioned,
     reading,
 )
+from kerasmlp.training.tracker import Epoch
 
 
 class StoredRun:
     """A run folder, read on demand."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, config: Config | None = None) -> None:
+        """`config` spares reading it back, where the caller has it."""
         self.folder = folder
+        if config:
+            self.config = config
         content = read_versioned(folder / RESULT)
         with reading(folder / RESULT):
             self.result = Result.model_validate(content)

@@ -11,8 +11,9 @@ import numpy as np
 from pydantic import BaseModel
 
 from kerasmlp.data.held_out import HeldOut
-from kerasmlp.store.format import HELD_OUT, HISTORY, HISTORY_COLUMNS, Epoch
+from kerasmlp.store.format import HELD_OUT, HISTORY, HISTORY_COLUMNS
 from kerasmlp.system import whole_file, write_whole
+from kerasmlp.training.tracker import Epoch
 
 
 def write_held_out(folder: Path, splits: Mapping[str, HeldOut]) -> None:

@@ -1,4 +1,1 @@
-"""Training runs through Keras's `fit`, several at a time, with many steps in one XLA loop."""
-
-# First, so that Keras starts on TensorFlow whichever module imports it next.
-import kerasmlp.backend  # noqa: F401
+"""Training through Keras's `fit`. It returns models, histories and scores, and writes no file."""

@@ -1,93 +1,99 @@
-"""Train one stack from its start or its checkpoint, and write each member's run folder."""
+"""Train the members of one stack, from their start or from a snapshot."""
 
-import threading
-from collections.abc import Sequence
-from pathlib import Path
-from typing import Any, NamedTuple
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
 
-from kerasmlp import store
 from kerasmlp.backend import keras, tf
-from kerasmlp.config.schema import Config
-from kerasmlp.data.dataset import Dataset
+from kerasmlp.model.factory import model_for
+from kerasmlp.model.weights import write_weights
 from kerasmlp.progress import Listener
-from kerasmlp.training.board import Board, EventFile
-from kerasmlp.training.callbacks import Backup, Record, TensorBoard
-from kerasmlp.training.checkpoints import Checkpoint
-from kerasmlp.training.results import RunFolder, graph_of, plain_model
-from kerasmlp.training.run import Run
-from kerasmlp.training.stack import Stack
+from kerasmlp.stacking.feed import Feed, Member
+from kerasmlp.stacking.pool import stack_of
+from kerasmlp.stacking.records import Evaluation
+from kerasmlp.stacking.stack import Stack
+from kerasmlp.training.callbacks import Record
+from kerasmlp.training.tracker import HISTOGRAMS_PER_RUN, RunState, Snapshot, Tracker, Watcher
 from kerasmlp.training.user_callbacks import UserCallbacks, need_every_step
 
-
-class Member(NamedTuple):
-    path: Path
-    config: Config
-    swept: dict[str, Any]
-    ended: bool  # before an interruption: it trains along, for equal rounding, and writes nothing
+# Scoring the training rows is quick below this. Above, it gets a twentieth of the training's work.
+QUICK_SCORING_FLOPS = 1e11
+FEWEST_ROWS_SCORED = 2000
 
 
-class _Nowhere:
-    size = 0
+@dataclass
+class Trained:
+    """One run after training. The model holds the weights that were kept."""
 
-    def add_event(self, event: Any) -> None: ...
-
-    def flush(self) -> None: ...
+    member: Member
+    model: keras.Model
+    state: RunState
+    evaluations: dict[str, Evaluation]  # by split
 
 
 def fit_stack(
     members: Sequence[Member],
-    dataset: Dataset,
-    checkpoint_path: Path,
-    listener: Listener,
-    stop: threading.Event,
+    *,
+    listener: Listener | None = None,
+    watchers: Sequence[Watcher | None] = (),
+    start: Snapshot | None = None,
+    before_block: Callable[[Callable[[], Snapshot]], None] | None = None,
     user_callbacks: Sequence[keras.callbacks.Callback] = (),
-) -> None:
-    """Raises KeyboardInterrupt, after a checkpoint, once `stop` is set."""
-    stack = Stack([member.config for member in members], dataset, need_every_step(user_callbacks))
-    checkpoint = Checkpoint(checkpoint_path)
-    runs: list[Run] = []
-    event_files: list[EventFile | _Nowhere] = []
-    folders: dict[int, RunFolder] = {}
-    for index, (state, best, size) in enumerate(checkpoint.restore(stack, len(members))):
-        path, config, swept, ended = members[index]
-        if not ended:
-            facts = {"settings": swept, "stack_size": len(members)}
-            folders[index] = RunFolder.start(path, config, dataset, **facts)
-        event_files.append(_Nowhere() if ended else EventFile(path / store.EVENTS, size))
-        runs.append(Run(config, Board(event_files[-1]), listener, state, best))
-        if not size:
-            runs[-1].board.settings(config, str(path))
+) -> list[Trained]:
+    """`before_block` gets a function that takes a snapshot, and may raise to stop the training."""
+    listener = listener or Listener()
+    models = [model_for(*member) for member in members]
+    histograms = HISTOGRAMS_PER_RUN if len(members) == 1 else HISTOGRAMS_PER_RUN // 4
+    trackers = [
+        Tracker(member.config, watcher, listener, histograms=histograms)
+        for member, watcher in zip(members, watchers or [None] * len(members), strict=True)
+    ]
+    with stack_of(models, Feed(members), joins_weights=not user_callbacks) as stack:
+        if start:
+            _restore(stack, trackers, start)
+        record = Record(trackers, listener)
+        callbacks = [record]
+        if before_block:
 
-    def save() -> None:
-        for index, folder in folders.items():
-            event_files[index].flush()
-            store.write_history(folder.path, runs[index].state.history)
-        checkpoint.save(stack, runs, [events.size for events in event_files])
+            def hook(batch: int, logs: Any) -> None:
+                before_block(lambda: _snapshot(stack, trackers))
 
-    callbacks = [Backup(checkpoint, save, stop), TensorBoard(runs), Record(runs, listener)]
-    if user_callbacks:
-        plain = plain_model(members[0].config, dataset, stack.member_weights(0))
-        callbacks.append(UserCallbacks(user_callbacks, runs[0], plain))
-    listener.advanced(len(runs) * stack.step / stack.total_steps)
-    _fit(stack, max(len(run.state.history) for run in runs), callbacks)
-    listener.advanced(len(runs) * (1 - stack.step / stack.total_steps))
+            callbacks.append(keras.callbacks.LambdaCallback(on_train_batch_begin=hook))
+        if user_callbacks:
+            if need_every_step(user_callbacks):
+                stack.limit_blocks(1)
+            callbacks.append(UserCallbacks(user_callbacks, trackers[0], models[0]))
+            models = [model_for(*members[0])]  # theirs is compiled, and would be saved so
+        listener.advanced(len(members) * stack.step / stack.total_steps)
+        _fit(stack, max(len(tracker.state.history) for tracker in trackers), callbacks)
+        listener.advanced(len(members) * (1 - stack.step / stack.total_steps))
 
-    weights = [run.best_weights or stack.member_weights(index) for index, run in enumerate(runs)]
-    stack.set_member_weights(weights)
-    evaluations = {split: stack.evaluate_split(split) for split in dataset.rows}
-    for index, folder in folders.items():
-        run, own = runs[index], {split: found[index] for split, found in evaluations.items()}
-        run.state.diverged |= not own["train"].is_finite
-        if not run.state.diverged:
-            run.board.graph(graph_of(folder.save_model(weights[index])))
-        folder.finish(run, own)
+        weights = [
+            t.best_weights or stack.network.member_weights(i) for i, t in enumerate(trackers)
+        ]
+        evaluations = record.evaluations
+        if stack.network.plain_layers(0) or any(tracker.best_weights for tracker in trackers):
+            stack.network.set_member_weights(weights)
+            evaluations = {}
+        evaluations["train"] = stack.evaluate_split("train", _rows_to_score(stack))
+        for split in members[0].dataset.rows.keys() - evaluations.keys():
+            evaluations[split] = stack.evaluate_split(split)
+
+    trained = []
+    for index, (member, model, tracker) in enumerate(zip(members, models, trackers, strict=True)):
+        write_weights(model, weights[index])
+        own = {split: evaluations[split][index] for split in member.dataset.rows}
+        tracker.state.diverged |= not own["train"].is_finite
+        trained.append(Trained(member, model, tracker.state, own))
+    return trained
 
 
 def _fit(stack: Stack, first_epoch: int, callbacks: list[keras.callbacks.Callback]) -> None:
     # These debugging switches would cut a run short without its record saying so.
     keras.config.set_max_epochs(None)
     keras.config.set_max_steps_per_epoch(None)
-    epochs = stack.total_steps // stack.epoch_steps
+    epochs = stack.total_steps // stack.feed.epoch_steps
     blocks = tf.data.Dataset.range(first_epoch * stack.epoch_blocks, epochs * stack.epoch_blocks)
     # The autotuner's thread takes ever longer naps, and the end of `fit` can wait out the last.
     options = tf.data.Options()
@@ -101,3 +107,29 @@ def _fit(stack: Stack, first_epoch: int, callbacks: list[keras.callbacks.Callbac
         shuffle=False,
         verbose=0,
     )
+
+
+def _rows_to_score(stack: Stack) -> int:
+    weights = sum(math.prod(variable.shape) for variable in stack.network.weights)
+    row_flops = 2 * weights / len(stack.feed.members)
+    # A training step costs three forward passes.
+    affordable = 3 * stack.step * stack.feed.batch_size / 20
+    return int(max(FEWEST_ROWS_SCORED, QUICK_SCORING_FLOPS / row_flops, affordable))
+
+
+def _snapshot(stack: Stack, trackers: Sequence[Tracker]) -> Snapshot:
+    return Snapshot(
+        step=stack.step,
+        states=[tracker.state for tracker in trackers],
+        weights=[stack.network.member_weights(member) for member in range(len(trackers))],
+        best_weights=[tracker.best_weights for tracker in trackers],
+        optimizer=stack.optimizer_state(),
+    )
+
+
+def _restore(stack: Stack, trackers: Sequence[Tracker], snapshot: Snapshot) -> None:
+    stack.step = snapshot.step
+    stack.network.set_member_weights(snapshot.weights)
+    stack.set_optimizer_state(snapshot.optimizer)
+    for tracker, state, best in zip(trackers, snapshot.states, snapshot.best_weights, strict=True):
+        tracker.state, tracker.best_weights = state, best

@@ -1,4 +1,4 @@
-"""One run while it trains: its history, its TensorBoard points and its decision to stop.
+"""One run while it trains: its history, its points for TensorBoard and its decision to stop.
 
 The Keras trainer and the TF1 graph both report to it, so their run folders are alike.
 """
@@ -6,50 +6,26 @@ The Keras trainer and the TF1 graph both report to it, so their run folders are 
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, Protocol
 
 import numpy as np
 
 from kerasmlp.config.schema import Config
 from kerasmlp.model.weights import Weights
 from kerasmlp.progress import Listener
-from kerasmlp.store import Epoch
-from kerasmlp.training.board import Board
+from kerasmlp.stacking.records import Evaluation, Steps
 
 HISTOGRAMS_PER_RUN = 20
 
-
-class Steps(NamedTuple):
-    """Consecutive training steps of one run, with an array entry per step."""
-
-    first: int
-    rows: np.ndarray
-    losses: np.ndarray
-    hits: np.ndarray
-    rates: np.ndarray
-    weights_finite: bool
+Epoch = dict[str, Any]  # a row of the history; None or absent where a split was not evaluated
 
 
-class Evaluation(NamedTuple):
-    """One run on one split, with an array entry per row."""
+class Watcher(Protocol):
+    """Takes a run's points as they come."""
 
-    labels: np.ndarray
-    predictions: np.ndarray
-    losses: np.ndarray
-    scores: np.ndarray
-    unit_spans: list[np.ndarray]  # per hidden layer: each unit's highest minus lowest output
+    def scalars(self, step: int, group: str, values: Mapping[str, Any]) -> None: ...
 
-    @property
-    def loss(self) -> float:
-        return float(self.losses.mean(dtype=np.float64))
-
-    @property
-    def is_finite(self) -> bool:
-        return math.isfinite(self.loss)
-
-    @property
-    def accuracy(self) -> float:
-        return float(np.mean(self.labels == self.predictions))
+    def histograms(self, step: int, weights: Weights) -> None: ...
 
 
 @dataclass
@@ -67,12 +43,24 @@ class RunState:
 
 
 @dataclass
-class Run:
+class Snapshot:
+    """A stack between two blocks of steps: enough to go on bit for bit. Lists go by member."""
+
+    step: int
+    states: list[RunState]
+    weights: list[Weights]
+    best_weights: list[Weights | None]
+    optimizer: list[np.ndarray]  # the variables of the stack's optimizers, in Keras's order
+
+
+@dataclass
+class Tracker:
     config: Config
-    board: Board
+    watcher: Watcher | None
     listener: Listener
     state: RunState = field(default_factory=RunState)
     best_weights: Weights | None = None
+    histograms: int = HISTOGRAMS_PER_RUN
 
     def add_steps(self, steps: Steps) -> None:
         state, every = self.state, self.config.train.log_every
@@ -86,7 +74,10 @@ class Run:
             rows, loss, hits = state.window_totals + totals[start:stop].sum(axis=0)
             point = {"loss": loss / rows, "accuracy": hits / rows}
             step = steps.first + stop
-            self.board.scalars(step, "batch", {**point, "learning_rate": steps.rates[stop - 1]})
+            if self.watcher:
+                self.watcher.scalars(
+                    step, "batch", point | {"learning_rate": steps.rates[stop - 1]}
+                )
             self.listener.logged(step, **point)
             state.window_totals, start = [0.0] * 3, stop
         state.window_totals = (state.window_totals + totals[start:].sum(axis=0)).tolist()
@@ -126,8 +117,9 @@ class Run:
             elif epoch - best >= train.early_stopping:
                 state.stopped = True
 
-        self.board.scalars(state.step, "epoch", scores)
-        is_last = state.stopped or epoch == train.epochs
-        if is_last or (epoch - 1) % math.ceil(train.epochs / HISTOGRAMS_PER_RUN) == 0:
-            self.board.histograms(state.step, weights())
+        if self.watcher:
+            self.watcher.scalars(state.step, "epoch", scores)
+            is_last = state.stopped or epoch == train.epochs
+            if is_last or (epoch - 1) % math.ceil(train.epochs / self.histograms) == 0:
+                self.watcher.histograms(state.step, weights())
         self.listener.epoch_ended(state.history[-1])

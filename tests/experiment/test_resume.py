@@ -12,9 +12,9 @@ import kerasmlp
 from benchmarks.faults import survive
 from kerasmlp import InputError
 from kerasmlp.config.files import to_yaml
+from kerasmlp.stacking import stack
 from kerasmlp.store import folders
-from kerasmlp.training import stack
-from kerasmlp.training.run import Run
+from kerasmlp.training.tracker import Tracker
 from tests.helpers import ROOT, python, weights_of, write
 
 
@@ -26,7 +26,7 @@ def settings(small, digits):
 
 @contextlib.contextmanager
 def interrupted_at(step, how=signal.SIGINT):
-    add_steps = Run.add_steps
+    add_steps = Tracker.add_steps
 
     def strike(run, steps):
         add_steps(run, steps)
@@ -34,7 +34,7 @@ def interrupted_at(step, how=signal.SIGINT):
             os.kill(os.getpid(), how)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Run, "add_steps", strike)
+        patch.setattr(Tracker, "add_steps", strike)
         yield
 
 
@@ -116,14 +116,14 @@ def test_resuming_a_finished_run_changes_nothing(table_run):
 def test_a_failed_stack_is_reported_and_tried_again(small, monkeypatch):
     take_steps = stack.Stack.take_steps
 
-    def fail_on_seed_1(self, batches):
-        if self.parts.configs[0].seed == 1:
+    def fail_on_the_second(self, batches):
+        if self.feed.members[0].config.train.batch_size == 50:
             raise MemoryError("no room")
         return take_steps(self, batches)
 
     with monkeypatch.context() as patch:
-        patch.setattr(stack.Stack, "take_steps", fail_on_seed_1)
-        sweep = kerasmlp.train(small | {"sweep.seed": [0, 1]}, verbose=False)
+        patch.setattr(stack.Stack, "take_steps", fail_on_the_second)
+        sweep = kerasmlp.train(small | {"sweep.train.batch_size": [100, 50]}, verbose=False)
     assert [run.result.status for run in sweep.runs] == ["finished", "failed"]
     assert "are left out: 1" in sweep.conclusion
     assert all(run.finished for run in kerasmlp.resume(sweep, verbose=False).runs)

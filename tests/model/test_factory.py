@@ -1,17 +1,16 @@
-from typing import get_args
-
 import numpy as np
 import pytest
 
 from kerasmlp import InputError, build_model
 from kerasmlp.backend import keras
-from kerasmlp.config.schema import ActivationName, Model
-from kerasmlp.model.weights import initial_weights
+from kerasmlp.config.parts import ACTIVATIONS
+from kerasmlp.config.schema import Model
+from kerasmlp.model.initializers import initial_weights
 
 X = np.random.default_rng(0).normal(size=(5, 3)).astype("float32") * 2
 
 
-@pytest.mark.parametrize("activation", get_args(ActivationName))
+@pytest.mark.parametrize("activation", [name for name in ACTIVATIONS if name != "threshold"])
 def test_every_activation_survives_saving_in_stock_layers(activation):
     model = build_model(3, 2, hidden=[4], activation=activation, dropout=0.1)
     model.save("model.keras")

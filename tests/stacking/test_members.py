@@ -70,3 +70,34 @@ def test_a_run_that_diverges_is_marked_harms_nobody_and_never_ranks(small, loss)
     assert broken.result.val_accuracy is None and not (broken.folder / "model.keras").exists()
     assert sweep.best is healthy and "Not ranked" in sweep.conclusion
     assert_each_equals_its_lone_run([healthy])
+
+
+def test_folds_and_seeds_of_a_table_train_as_one_stack(small, parcels_csv):
+    settings = small | {"data.source": str(parcels_csv), "data.label": "kind", "data.folds": 3}
+    settings |= {"model.dropout": 0.2, "optimizer.name": "adamw", "sweep.seed": [0, 1]}
+    runs = kerasmlp.train(settings, verbose=False).runs
+    assert [run.result.stack_size for run in runs] == [6] * 6
+    held_out = np.concatenate([run.held_out("val").rows for run in runs[:3]])
+    assert len(set(held_out)) == len(held_out) == 480
+    assert_each_equals_its_lone_run([runs[1], runs[5]])
+
+
+def test_seeds_with_their_own_validation_rows_and_scaling(small):
+    settings = small | {"data.scale": "standard", "sweep.seed": [0, 1]}
+    assert_each_equals_its_lone_run(kerasmlp.train(settings, verbose=False).runs)
+
+
+def test_layers_and_optimizers_that_run_member_by_member(small):
+    settings = small | {"model.normalization": "batch", "optimizer.args.clipnorm": 0.5}
+    settings |= {"model.dropout": 0.1, "sweep.optimizer.learning_rate": [0.1, 0.3]}
+    assert_each_equals_its_lone_run(kerasmlp.train(settings, verbose=False).runs[1:])
+
+
+def test_another_seed_and_rate_reuse_the_compiled_code(small, monkeypatch):
+    settings = small | {"optimizer.name": "adagrad", "optimizer.weight_decay": 0.01}
+    other = settings | {"seed": 1, "optimizer.learning_rate": 0.02}
+    first = kerasmlp.train(other, verbose=False)
+    kerasmlp.train(settings, verbose=False)
+    monkeypatch.setattr("kerasmlp.stacking.pool.Stack", None)
+    again = kerasmlp.train(other, verbose=False)
+    assert all(map(np.array_equal, weights_of(first), weights_of(again)))

@@ -4,15 +4,13 @@ import pytest
 import kerasmlp
 from kerasmlp.backend import keras, tf
 from kerasmlp.config.data_section import Augment
-from kerasmlp.config.schema import Optimizer
-from kerasmlp.data.dataset import prepare
+from kerasmlp.data.datasets import prepare
 from kerasmlp.data.randomness import batch_order
 from kerasmlp.data.sources import Sources
-from kerasmlp.model.weights import initial_weights
-from kerasmlp.training import noise
-from kerasmlp.training.augment import distort
-from kerasmlp.training.results import plain_model
-from kerasmlp.training.schedules import learning_rates
+from kerasmlp.model.factory import model_for
+from kerasmlp.model.schedules import rate_shares
+from kerasmlp.stacking import noise
+from kerasmlp.stacking.augment import distort
 from tests.helpers import weights_of
 
 
@@ -41,8 +39,17 @@ def train(settings, **options):
             },
             lambda: keras.optimizers.AdamW(keras.optimizers.schedules.CosineDecay(0.002, 21), 0.5),
         ),
+        (
+            {"optimizer.name": "RMSprop", "optimizer.args": {"rho": 0.8, "clipnorm": 0.1}},
+            lambda: keras.optimizers.RMSprop(0.002, rho=0.8, clipnorm=0.1),
+        ),
+        (
+            {"optimizer.name": "lamb", "optimizer.args.use_ema": True, "train.epochs": 1},
+            lambda: keras.optimizers.Lamb(0.002, use_ema=True),
+        ),
+        ({"model.normalization": "batch"}, lambda: keras.optimizers.SGD(0.1)),
     ],
-    ids=["sgd", "nesterov", "adam", "adamw"],
+    ids=["sgd", "nesterov", "adam", "adamw", "clipped", "averaged", "batch_norm"],
 )
 def test_the_fast_path_equals_plain_keras_steps(small, settings, optimizer):
     (run,) = train(small | settings)
@@ -53,7 +60,7 @@ def test_the_fast_path_equals_plain_keras_steps(small, settings, optimizer):
     counts = np.bincount(y[data.rows["train"]])
     row_weights = (counts.mean() / counts)[y] if config.loss.class_weight else np.ones(len(y))
 
-    model = plain_model(config, data, initial_weights(config.model, data.widths(config), 0))
+    model = model_for(config, data)
     loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
     model.compile(optimizer(), loss, metrics=["accuracy"])
     for epoch, row in enumerate(run.history):
@@ -82,7 +89,7 @@ def test_augmentation_leaves_evaluation_alone(small, digits):
 
 def test_schedules_have_their_shapes():
     steps = np.arange(800)
-    cycle = learning_rates(Optimizer(schedule="one_cycle", learning_rate=2), steps, 800)
+    cycle = 2 * rate_shares("one_cycle", steps, 800)
     assert cycle[[50, 100, 450]] == pytest.approx([1, 2, 1], abs=0.02) and cycle.min() > 0
 
 

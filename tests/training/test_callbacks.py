@@ -36,7 +36,8 @@ def test_stock_callbacks_see_a_plain_model_and_can_stop_it(small):
     )
     save = keras.callbacks.ModelCheckpoint("epoch-{epoch}.keras")
     run = train(small | {"train.epochs": 9}, save, stop)
-    assert run.result.epochs == 2
+    assert (run.result.epochs, run.result.saved_epoch) == (2, 1)
+    assert run.result.val_loss == pytest.approx(run.history[0]["val_loss"])
     first = keras.saving.load_model("epoch-1.keras").get_weights()
     assert all(map(np.array_equal, weights_of(run), first))
 
@@ -57,3 +58,50 @@ def test_own_hooks_see_every_step_and_no_test_scores(small):
     assert steps == list(range(7)) * 3
     assert logs == [{"loss", "accuracy", "val_loss", "val_accuracy"}] * 3
     np.testing.assert_allclose(weights_of(run)[0], weights_of(train(small))[0], atol=1e-6)
+
+
+def test_callbacks_see_the_real_optimizer_and_the_validation(small):
+    seen, tested = [], []
+
+    class Watch(keras.callbacks.Callback):
+        def on_epoch_end(self, epoch, logs):
+            seen.append((type(self.model.optimizer), int(self.model.optimizer.iterations)))
+
+        def on_test_end(self, logs):
+            tested.append(logs["loss"])
+
+    board = keras.callbacks.TensorBoard("board", update_freq=5, write_graph=False)
+    run = train(small | {"optimizer.name": "adam"}, Watch(), board)
+    assert seen == [(keras.optimizers.Adam, steps) for steps in (7, 14, 21)]
+    assert tested == [row["val_loss"] for row in run.history]
+    points = EventAccumulator("board/train", {"tensors": 0}).Reload().Tensors("batch_loss")
+    assert [point.step for point in points] == [5, 10, 15, 20]
+
+
+def test_a_frozen_layer_stops_moving(small):
+    kept = []
+
+    class Freeze(keras.callbacks.Callback):
+        def on_epoch_end(self, epoch, logs):
+            self.model.get_layer("hidden_1").trainable = False
+            kept.append(self.model.get_weights())
+
+    run = train(small | {"optimizer.name": "adamw"}, Freeze())
+    first, _, last, _ = weights_of(run)
+    assert np.array_equal(first, kept[0][0]) and not np.array_equal(last, kept[0][2])
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda model: setattr(model.get_layer("dropout_1"), "rate", 0.5), "the layer dropout_1"),
+        (lambda model: model.compile("adam", model.loss), "the optimizer"),
+    ],
+)
+def test_a_change_that_training_cannot_follow_is_an_error(small, change, message):
+    class Change(keras.callbacks.Callback):
+        def on_epoch_begin(self, epoch, logs):
+            change(self.model)
+
+    with pytest.raises(kerasmlp.InputError, match=f"changed {message}"):
+        train(small | {"model.dropout": 0.1}, Change())
