@@ -13,8 +13,8 @@ from scipy.special import softmax
 from kerasmlp.config.schema import ActivationName, Model
 from kerasmlp.errors import InputError, listed
 from kerasmlp.system import whole_file
-from legacy_graph import checkpoint
-from legacy_graph.checkpoint import Layer, Variables
+from legacy_graph.convert import bare_weights as checkpoint
+from legacy_graph.convert.bare_weights import Layer, Variables
 
 TOLERANCE = 1e-5
 TEST_ROWS = 4096
@@ -63,7 +63,7 @@ def convert_checkpoint(
     prefix: Path, config: Model, out: Path, order: Sequence[str] | None
 ) -> Conversion:
     """Write the model unless it disagrees with the old graph."""
-    from legacy_graph.meta import CannotRun, OldGraph
+    from legacy_graph.convert.old_graph import CannotRun, OldGraph
 
     variables = checkpoint.model_variables(_read(prefix))
     meta, old, reason = Path(f"{prefix}.meta"), None, "there is no .meta file"

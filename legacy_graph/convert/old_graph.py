@@ -9,7 +9,7 @@ import numpy as np
 from google.protobuf.message import DecodeError
 
 from kerasmlp.errors import InputError
-from legacy_graph.checkpoint import Layer, Variables
+from legacy_graph.convert.bare_weights import Layer, Variables
 from legacy_graph.graph import tf
 
 _READS = ("Identity", "ReadVariableOp")

@@ -7,11 +7,11 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from kerasmlp.cli.shell import DONE, FAILED, Parser, run_and_exit, show, show_json
+from kerasmlp.cli.shell import DONE, FAILED, Parser, show, show_json
 from kerasmlp.errors import InputError
 
 if TYPE_CHECKING:
-    from legacy_graph.conversion import Conversion
+    from legacy_graph.convert.conversion import Conversion
 
 
 def convert(
@@ -22,7 +22,7 @@ def convert(
     layers: Sequence[str] | None = None,
 ) -> "Conversion":
     from kerasmlp.config.settings import validate
-    from legacy_graph.conversion import convert_checkpoint, find_prefix
+    from legacy_graph.convert.conversion import convert_checkpoint, find_prefix
 
     settings = {"model.activation": activation, "model.output_activation": output_activation}
     config = validate(settings).model
@@ -69,7 +69,3 @@ def build_parser() -> Parser:
     parser.add_json()
     parser.set_defaults(command=_command)
     return parser
-
-
-if __name__ == "__main__":
-    run_and_exit(build_parser())
