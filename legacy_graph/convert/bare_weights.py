@@ -1,13 +1,14 @@
-"""Finding a dense stack among a TF1 checkpoint's variables, from their shapes and names."""
+"""Finding a dense stack in a checkpoint that has no graph, from shapes and names alone."""
 
 import re
 from collections.abc import Iterator, Sequence
 from itertools import islice, pairwise
-from typing import NamedTuple
 
 import numpy as np
 
 from kerasmlp.errors import InputError, listed, suggest
+from legacy_graph.convert.artefact import Variables
+from legacy_graph.convert.network import Activation, Dense, Layer, Network, Step
 
 MAX_TRIALS = 100_000
 ORDER_HINT = "Give the order with --layers, such as --layers fc1/W:fc1/b out/W:out/b."
@@ -19,31 +20,37 @@ _SLOT = re.compile(
 _ROLE = re.compile(r"weights?|kernels?|bias(es)?|(?<![a-z])[wbh](?![a-z])|^[wb]|[wb]$", re.I)
 _NORMALISATION = re.compile(r"(gamma|beta|moving_mean|moving_variance)(_\d+)?$")
 
-Variables = dict[str, np.ndarray]
 
-
-class Layer(NamedTuple):
-    kernel: str
-    bias: str | None
+def plain_stack(
+    variables: Variables, layers: Sequence[Layer] | None, activation: str, output_activation: str
+) -> Network:
+    layers = layers or _find_layers(variables)
+    _check_chain(layers, variables)
+    steps: list[Step] = []
+    for depth, layer in enumerate(layers, start=1):
+        bias = variables[layer.bias].ravel() if layer.bias else None
+        steps.append(Dense(variables[layer.kernel], bias, layer))
+        steps.append(Activation(activation if depth < len(layers) else output_activation))
+    return Network(variables[layers[0].kernel].shape[:1], steps)
 
 
 def model_variables(variables: Variables) -> Variables:
     """Without step counters and optimizer slots."""
 
     def is_slot(name: str) -> bool:
-        owner = _SLOT.sub("", name)
-        return owner != name and any(f"/{owner}".endswith(f"/{other}") for other in variables)
+        return bool(_SLOT.search(name)) and any(f"/{other}/" in f"/{name}" for other in variables)
 
-    return {
-        name: value
-        for name, value in variables.items()
-        if np.ndim(value) and value.dtype.kind == "f" and not is_slot(name)
-    }
+    return {name: value for name, value in variables.items() if value.ndim and not is_slot(name)}
 
 
-def check_dense(variables: Variables) -> None:
+def _check_dense(variables: Variables) -> None:
     for name, value in variables.items():
-        if value.ndim > 2 or _NORMALISATION.search(name):
+        if _NORMALISATION.search(name):
+            raise InputError(
+                f"{name} belongs to a batch normalisation, whose place and epsilon only the graph "
+                "holds. Put the checkpoint's .meta file beside it."
+            )
+        if value.ndim > 2:
             raise InputError(
                 f"This is not a dense stack: {name}, of shape {value.shape}, is neither a dense "
                 "layer's weights nor its biases."
@@ -52,7 +59,8 @@ def check_dense(variables: Variables) -> None:
         raise InputError("This is not a dense stack: it holds no weight matrix.")
 
 
-def find_layers(variables: Variables) -> list[Layer]:
+def _find_layers(variables: Variables) -> list[Layer]:
+    _check_dense(variables)
     kernels, biases = _kernels_and_biases(variables)
     order = _only_order(kernels, variables, numbered=False) or _only_order(kernels, variables, True)
     if not order:
@@ -85,7 +93,7 @@ def given_layers(entries: Sequence[str], variables: Variables) -> list[Layer]:
     return [Layer(kernel, bias or paired.get(kernel)) for kernel, bias in layers]
 
 
-def check_chain(layers: Sequence[Layer], variables: Variables) -> None:
+def _check_chain(layers: Sequence[Layer], variables: Variables) -> None:
     for kernel, bias in layers:
         if bias and variables[bias].size != variables[kernel].shape[1]:
             raise InputError(
