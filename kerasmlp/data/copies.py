@@ -40,16 +40,43 @@ def _bits(values: np.ndarray) -> np.ndarray:
     return bits
 
 
-def copy_numbers(inputs: np.ndarray | Sequence[np.ndarray], labels: np.ndarray) -> np.ndarray:
+def copy_numbers(
+    inputs: np.ndarray | Sequence[np.ndarray], labels: np.ndarray, own_test_rows: int = 0
+) -> np.ndarray:
     """Per row, the number of the first row that it copies, or its own.
 
-    `inputs` is an array of flat rows, or a list of columns.
+    `inputs` is an array of flat rows, or a list of columns. The last rows may be a test split.
     """
-    own = np.arange(len(labels), dtype=np.int32)
     if isinstance(inputs, np.ndarray):
-        prints, columns = fingerprints(inputs), list(inputs.T)
+        columns = list(inputs.T)
+        # Four pixels at a time take a quarter as long.
+        is_packed = inputs.itemsize == 1 and inputs.flags.carray and inputs.shape[1] % 4 == 0
+        prints = fingerprints(inputs.view(np.uint32) if is_packed else inputs)
     else:
         prints, columns = column_fingerprints(inputs), list(inputs)
+    numbers = _first_copies(prints, columns, labels)
+    if not own_test_rows:
+        return numbers
+    own = len(labels) - own_test_rows
+    train, test = prints[:own], prints[own:]
+    distinct, firsts = np.unique(train, return_index=True)
+    originals = firsts[np.searchsorted(distinct, test).clip(max=len(distinct) - 1)]
+    is_repeat = train[originals] == test
+    if (
+        np.mean(numbers[own:] < own) > 0.5
+        or is_repeat.mean() > max(0.5, 2 * (1 - len(distinct) / own))
+        or np.array_equal(np.sort(train), np.sort(test))
+    ):
+        # The test rows were taken from the training rows, so even their coarse ones are copies.
+        numbers[:own] = _first_copies(train, [column[:own] for column in columns], labels[:own])
+        numbers[own:] = np.where(is_repeat, numbers[originals], np.arange(own, len(labels)))
+    return numbers
+
+
+def _first_copies(
+    prints: np.ndarray, columns: Sequence[np.ndarray], labels: np.ndarray
+) -> np.ndarray:
+    own = np.arange(len(labels), dtype=np.int32)
     _, firsts, pattern, sizes = np.unique(
         prints, return_index=True, return_inverse=True, return_counts=True
     )

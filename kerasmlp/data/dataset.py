@@ -10,7 +10,8 @@ import numpy as np
 from kerasmlp.config.schema import Config
 from kerasmlp.data.recipe import Recipe, expand
 from kerasmlp.data.scaling import apply_scaling
-from kerasmlp.data.source import Source, category_key
+from kerasmlp.data.source import Source
+from kerasmlp.data.spelling import category_key
 from kerasmlp.errors import InputError, listed, suggest
 
 _TRUTHS = (("no", "false", "off", "0"), ("yes", "true", "on", "1"))

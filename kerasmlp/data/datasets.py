@@ -99,9 +99,10 @@ class _Maker:
         return self._steps[key]
 
     def dataset(self, config: Config) -> Dataset:
-        source, data = self.source, config.data
-        labels, times = source.labels, source.times
-        units, unit_notes = self._once("units", data, _SPLIT_KEYS, lambda: find_units(source, data))
+        data, labels, times = config.data, self.source.labels, self.source.times
+        units, unit_notes, source = self._once(
+            "units", data, _SPLIT_KEYS, lambda: find_units(self.source, data)
+        )
         rest, test = self._once(
             "test",
             data,
@@ -123,8 +124,9 @@ class _Maker:
         recipe = with_scaling(recipe, encoded, train, data.scale)
         splits = {"train": train, "val": val, "test": test}
         rows = {name: own for name, own in splits.items() if len(own)}
-        notes = [*unit_notes, *_split_notes(source, data, units, rest, rows), *class_notes]
-        return Dataset(source, rows, recipe, [*source.notes, *column_notes, *notes], encoded, units)
+        split_notes = _split_notes(source, data, units, rest, rows)
+        notes = [*source.notes, *column_notes, *unit_notes, *split_notes, *class_notes]
+        return Dataset(self.source, rows, recipe, notes, encoded, units)
 
     def _encode(self, recipe: Recipe) -> np.ndarray:
         # These take effect only when encoded cells are expanded into inputs.

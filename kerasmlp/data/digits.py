@@ -27,8 +27,8 @@ def _has_digit_form(image: np.ndarray) -> bool:
     return bool(fits and np.abs(np.subtract(center, SIDE / 2)).max() < 1)
 
 
-def to_digit(picture: Image.Image) -> np.ndarray:
-    """The 28 by 28 form of a picture of one digit."""
+def to_digit(picture: Image.Image) -> np.ndarray | None:
+    """The 28 by 28 form of a picture of one digit, or None where it shows nothing."""
     from scipy import ndimage
 
     gray = picture.convert("L")
@@ -36,7 +36,7 @@ def to_digit(picture: Image.Image) -> np.ndarray:
         return np.asarray(gray)
     ink, box = _find_ink(gray)
     if box is None:
-        return np.zeros((SIDE, SIDE), np.uint8)
+        return None
     extent = max(box[2] - box[0], box[3] - box[1])
     if max(gray.size) > WORKING_SIDE and extent < WORKING_SIDE / 3:
         # A small digit in a large photo deserves a second look at its own resolution.
@@ -84,7 +84,9 @@ def _find_ink(gray: Image.Image) -> tuple[np.ndarray, tuple[int, int, int, int] 
         ink = (pixels - dark_paper) / 255
     noise = np.median(ink)
     peak = ink.max()
-    if peak - noise < 0.04:
+    # Faint ink counts where it stands well clear of the paper's grain, and of rounding.
+    grain = np.quantile(ink, 0.6) - np.quantile(ink, 0.1)
+    if peak - noise < np.clip(6 * grain, 0.012, 0.15):
         return ink, None
     full = np.quantile(ink[ink > (noise + peak) / 2], 0.75)
     ink = ((ink - noise) / (full - noise) * 1.1 - 0.1).clip(0, 1).astype(np.float32)

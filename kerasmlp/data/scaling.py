@@ -36,29 +36,31 @@ def apply_scaling(x: Any, factor: Any, offset: Any, limit: float | None, ops: An
     return limit * ops.tanh(x / limit) if limit else x
 
 
-def fit_scaling(name: ScaleName, inputs: Iterable[np.ndarray | None]) -> Scaling:
-    """`inputs` yields the training values of each input, or None for one to leave alone.
-
-    A single array stands for all inputs, as the pixels of an image do.
-    """
+def fit_scaling(name: ScaleName, inputs: Iterable[np.ndarray]) -> Scaling:
+    """One scale for all inputs, as the pixels of an image need. `inputs` holds their values."""
     if name == "unit":
         return Scaling(factor=1 / 255)
     if name == "centered":
         return Scaling(factor=1 / 255, offset=-128 / 255)
     if name == "none":
         return Scaling()
-    fitted = [(0.0, 1.0) if x is None else _center_and_spread(x, name) for x in inputs]
+    fitted = [_center_and_spread(x, name) for x in inputs]
     return Scaling.fitted(name, *np.array(fitted).T)
 
 
 def centers_and_spreads(values: np.ndarray, name: ScaleName) -> tuple[np.ndarray, np.ndarray]:
     """For each row of `values`, which holds the training values of one input."""
     centers = values.mean(axis=1, dtype=np.float64)
-    spreads = np.where(np.ptp(values, axis=1) > 0, values.std(axis=1, dtype=np.float64), 1.0)
+    varies = values.min(axis=1) < values.max(axis=1)
+    spreads = np.where(varies, values.std(axis=1, dtype=np.float64), 1.0)
     if name == "robust":
         low, centers, high = np.quantile(values, [0.25, 0.5, 0.75], axis=1)
-        # The quartiles of a mostly constant input coincide.
-        spreads = np.where(high > low, high - low, spreads)
+        deviations, spreads = spreads, high - low
+        # Where one value fills the middle, the quartiles say little about the other values.
+        for place in np.flatnonzero((low == centers) | (high == centers)):
+            others = values[place][values[place] != centers[place]]
+            typical = np.median(np.abs(others - centers[place])) if len(others) else 1.0
+            spreads[place] = max(spreads[place], min(deviations[place], typical))
     return centers, spreads
 
 

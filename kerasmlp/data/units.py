@@ -1,11 +1,13 @@
 """The independent units of a source: its groups, and the copies of a row."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from kerasmlp.config.data_section import Data
 from kerasmlp.data.copies import copy_numbers
+from kerasmlp.data.hidden_groups import HiddenGroup, find_hidden_group
 from kerasmlp.data.selection import fit_columns
 from kerasmlp.data.source import Source
 from kerasmlp.errors import InputError
@@ -16,25 +18,49 @@ _SAMPLE_ROWS = 50_000
 class Units(NamedTuple):
     numbers: np.ndarray  # per row: the first row of its unit
     notes: list[str]
+    source: Source  # without a column that turned out to name groups
 
 
 def find_units(source: Source, data: Data) -> Units:
     """They are a fact of the source, the same for every seed and fold."""
-    labels, inputs = source.labels, _compared_inputs(source, data)
-    own = len(labels) - source.own_test_rows
-    if _is_given_twice(inputs, own):
-        first = inputs[:own] if isinstance(inputs, np.ndarray) else [x[:own] for x in inputs]
-        numbers = np.tile(copy_numbers(first, labels[:own]), 2)
-    else:
-        numbers = copy_numbers(inputs, labels)
-        if not isinstance(data.test, float):
-            _check_own_test(source, data)
     notes = []
+    if hidden := find_hidden_group(source, data):
+        notes.append(_group_note(hidden))
+        if hidden.is_certain:
+            source = _grouped_by(hidden, source)
+    numbers = copy_numbers(_compared_inputs(source, data), source.labels, source.own_test_rows)
+    own = len(numbers) - source.own_test_rows
+    # A test split with no new row is not used.
+    if (numbers[own:] >= own).any() and not isinstance(data.test, float):
+        _check_own_test(source, data)
     if copies := np.count_nonzero(numbers[:own] != np.arange(own)):
         notes.append(f"Copies of an earlier row: {copies:,}. Each stays on that row's side.")
     if source.groups is not None:
         numbers = _joined(numbers, source.groups)
-    return Units(numbers, notes)
+    return Units(numbers, notes, source)
+
+
+def _group_note(hidden: HiddenGroup) -> str:
+    if hidden.is_certain:
+        return (
+            f"'{hidden.name}' is taken as data.group: rows that share its value stay on one side "
+            "of every split, and it is no input. If new rows will have these same values, make it "
+            "a category in data.columns."
+        )
+    return (
+        f"Rows share values of '{hidden.name}', and the scores hold for values seen in training. "
+        f"To score on new ones, set data.group to {hidden.name}."
+    )
+
+
+def _grouped_by(hidden: HiddenGroup, source: Source) -> Source:
+    others = [column for column in source.inputs if column.name != hidden.name]
+    if not others:
+        raise InputError(
+            f"{source.name} has only '{hidden.name}' to learn from, which names groups of rows. "
+            "To use it all the same, make it a category in data.columns."
+        )
+    return replace(source, inputs=others, groups=hidden.groups)
 
 
 def _compared_inputs(source: Source, data: Data) -> np.ndarray | list[np.ndarray]:
@@ -47,15 +73,7 @@ def _compared_inputs(source: Source, data: Data) -> np.ndarray | list[np.ndarray
     return [column.values for column in source.inputs if column.name in used]
 
 
-def _is_given_twice(inputs: np.ndarray | list[np.ndarray], own: int) -> bool:
-    """Whether the test rows are just the training rows again."""
-    parts = [inputs] if isinstance(inputs, np.ndarray) else inputs
-    return all(np.array_equal(part[:own], part[own:], equal_nan=True) for part in parts)
-
-
 def _check_own_test(source: Source, data: Data) -> None:
-    if not source.own_test_rows:
-        return
     own = len(source.labels) - source.own_test_rows
     fix = "Put all rows in one file and remove data.test, so that the test rows are drawn."
     groups, times = source.groups, source.times

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from kerasmlp.data.fitting import encode_array
 from kerasmlp.data.readers.arrays import are_pixels, numeric_rows, read_arrays
 from kerasmlp.data.recipe import Recipe
 from kerasmlp.errors import InputError, listed
@@ -30,7 +31,8 @@ def array_batches(values: Any, recipe: Recipe, name: str) -> Iterator[Batch]:
     rows = batch_rows(recipe)
     for start in range(0, len(x), rows):
         part = x[start : start + rows]
-        yield Batch(part, range(start, start + len(part)), partial(_shown, part))
+        names = range(start, start + len(part))
+        yield Batch(encode_array(part, recipe), names, partial(_shown, part))
 
 
 def _shaped(x: np.ndarray, recipe: Recipe, name: str) -> np.ndarray:
@@ -52,11 +54,31 @@ def _squeezed(shape: Sequence[int]) -> list[int]:
 
 
 def check_range(x: np.ndarray, recipe: Recipe, name: str) -> None:
-    if recipe.takes_pixels and x.dtype.kind == "f" and 0 < x.max() <= 1:
-        raise InputError(
-            f"{name} has values from 0 to 1, and this model takes 0-255 pixels and scales them "
-            "itself. Multiply by 255."
-        )
+    """Refuse pictures on another scale than the training ones, such as 0-255 for 0-1."""
+    trained = recipe.value_range
+    if trained is None:
+        if not recipe.takes_pixels or x.dtype.kind != "f":
+            return
+        trained = (0, 255)
+    peaks = x.reshape(len(x), -1).max(axis=1)
+    low, high = float(x.min()), float(peaks.max())
+    largest = max(abs(trained[0]), abs(trained[1]))
+    is_too_large = np.median(peaks) > 4 * largest and x.mean() > largest
+    # Dark pictures are legitimate, but fractions or negative values are rescaled pixels.
+    took_bytes = trained[0] >= 0 and 64 <= trained[1] <= 255
+    is_rescaled = 0 < high <= 1 or (low < 0 and high < 10)
+    is_too_small = took_bytes and is_rescaled and (recipe.takes_pixels or (x % 1).any())
+    if not is_too_large and not is_too_small:
+        return
+    fix = "Give it values on that scale."
+    if is_too_small and low >= 0:
+        fix = "Multiply by 255."
+    elif is_too_large and trained[0] >= 0 and trained[1] <= 1 and high <= 255:
+        fix = "Divide by 255."
+    raise InputError(
+        f"{name} has values from {low:.4g} to {high:.4g}, and this model was trained on values "
+        f"from {trained[0]:.4g} to {trained[1]:.4g}, which it scales itself. {fix}"
+    )
 
 
 def _shown(x: np.ndarray, row: int) -> np.ndarray | str:

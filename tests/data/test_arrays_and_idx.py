@@ -6,8 +6,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 from kerasmlp import InputError
+from kerasmlp.config.settings import validate
+from kerasmlp.data.datasets import prepare
+from kerasmlp.data.readers.arrays import read_arrays
 from kerasmlp.data.readers.idx import MNIST, read_idx
 from tests.helpers import read, write
 
@@ -88,3 +92,37 @@ def test_a_bad_npz_is_named(arrays, message):
     np.savez("d.npz", **arrays)
     with pytest.raises(InputError, match=rf"d\.npz.*{message}"):
         read(Path("d.npz"))
+
+
+def test_emnist_files_are_turned_upright():
+    write(Path("d/emnist-letters-train-images-idx3-ubyte"), idx(X.swapaxes(1, 2)))
+    write(Path("d/emnist-letters-train-labels-idx1-ubyte"), idx(Y))
+    assert np.array_equal(read(Path("d")).inputs, X)
+
+
+@pytest.mark.parametrize("form", [sparse.csr_matrix, sparse.coo_array])
+def test_a_sparse_matrix_is_read_like_a_dense_one(form):
+    x = X.reshape(30, -1) / 2
+    assert read((form(x), Y)).hash == read((x, Y)).hash
+    sparse.save_npz("x.npz", form(x))
+    assert np.array_equal(read_arrays(Path("x.npz"))["x"], x)
+    with pytest.raises(InputError, match="GB of memory"):
+        read((form((10**6, 10**7)), Y))
+
+
+def test_byte_labels_are_utf8_or_refused():
+    words = np.array(["é", "è"] * 15)
+    assert read((X, np.char.encode(words, "utf-8"))).classes == ["è", "é"]
+    with pytest.raises(InputError, match="is not UTF-8"):
+        read((X, np.char.encode(words, "latin-1")))
+
+
+@pytest.mark.parametrize("labels", [Y == 1, Y, Y / 2, Y.astype(str), (Y == 1).astype(object)])
+def test_classes_come_back_as_they_went_in(labels):
+    dataset = prepare(read((X, labels)), validate({}))
+    assert dataset.recipe.class_values()[dataset.labels].tolist() == labels.tolist()
+
+
+def test_masked_values_are_not_read_as_numbers():
+    with pytest.raises(InputError, match="masked values"):
+        read((np.ma.masked_greater(X, 250), Y))

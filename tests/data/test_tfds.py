@@ -7,6 +7,7 @@ import pytest
 
 from kerasmlp import InputError
 from kerasmlp.data.readers.idx import MNIST
+from kerasmlp.data.readers.tfds import cache_folder
 from tests.helpers import SHARED_DATA, python, read
 
 FASHION = SHARED_DATA / "fashion_mnist"
@@ -81,3 +82,14 @@ def test_without_a_network_the_error_says_what_to_do():
         done = python("-m", "kerasmlp", "train", "--data", "fashion_mnist", env=env)
     assert done.returncode == 2 and done.stderr.count("\n") == 1
     assert "train-images-idx3-ubyte.gz" in done.stderr and "data.archives" in done.stderr
+
+
+def test_emnist_is_upright_and_large_pictures_are_shrunk():
+    cache_folder().mkdir(parents=True, exist_ok=True)
+    tall = np.zeros((2, 28, 28), np.uint8)
+    tall[:, :, 14] = 255
+    large = np.zeros((2, 250, 500, 3), np.uint8)
+    for name, x in (("emnist+letters", tall.swapaxes(1, 2)), ("beans", large)):
+        np.savez(cache_folder() / name, x_train=x, y_train=[0, 1], classes=["a", "b"])
+    assert np.array_equal(read("tfds:emnist/letters").inputs, tall)
+    assert read("tfds:beans").inputs.shape == (2, 32, 64, 3)

@@ -43,8 +43,15 @@ def read_idx_folder(folder: Path, name: str) -> Source:
             if (split, part) not in files:
                 raise InputError(f"{folder} lacks the {split} {part} IDX file. Add it.")
         images, labels = files[split, "images"], files[split, "labels"]
-        splits.append((read_idx(images), read_idx(labels)))
+        splits.append((read_images(images), read_idx(labels)))
     return from_arrays(name, *splits)
+
+
+def read_images(path: Path) -> np.ndarray:
+    """Upright. EMNIST alone stores its images column by column."""
+    images = read_idx(path)
+    is_emnist = path.name.lower().startswith("emnist") and images.ndim == 3
+    return images.swapaxes(1, 2) if is_emnist else images
 
 
 def read_idx(path: Path) -> np.ndarray:

@@ -1,102 +1,67 @@
-"""Picture files, and folders with a subfolder of pictures per class."""
+"""Folders with a subfolder of pictures per class."""
 
-import warnings
+import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple
 
 import numpy as np
-from PIL import Image, ImageOps
 
-from kerasmlp.data.source import Source, aligned_empty, natural_key, sorted_classes
+from kerasmlp.data.readers import pictures
+from kerasmlp.data.readers.pictures import SUFFIXES, GrayRange
+from kerasmlp.data.source import Source, aligned_empty, sorted_classes
 from kerasmlp.errors import InputError, listed
-from kerasmlp.system import core_count, require_memory
+from kerasmlp.system import require_memory
 
-DEFAULT_LARGEST_SIDE = 64
-FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF")
-# HEIC is listed so that such photos get an error, instead of passing for stray files.
-SUFFIXES = (
-    ".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".gif", ".tif", ".tiff", ".webp",
-    ".pgm", ".ppm", ".pbm", ".avif", ".heic",
-)  # fmt: skip
-
-T = TypeVar("T")
+_SPLIT_NAME = r"(?i)(.+[ _-])?({})([ _-]?(set|data|dataset|images|imgs|files|split))?"
+_TRAIN, _TEST, _VALIDATION = (
+    re.compile(_SPLIT_NAME.format(words))
+    for words in ("train|training", "test|testing", "val|valid|validation|dev|eval|evaluation")
+)
 
 
-def _is_hidden(path: Path) -> bool:
-    return path.name.startswith(".") or path.name == "__MACOSX"
+class _Header(NamedTuple):
+    size: tuple[int, int]
+    is_gray: bool
+    deep_range: GrayRange | None
 
 
-def pictures_in(folder: Path) -> tuple[list[Path], list[Path]]:
-    """The picture files below a folder in natural order, and the other files."""
-    pictures: list[Path] = []
-    others: list[Path] = []
-    for path in sorted(folder.iterdir(), key=lambda path: (natural_key(path.stem), path.name)):
-        if _is_hidden(path):
-            continue
-        if not path.is_dir():
-            (pictures if path.suffix.lower() in SUFFIXES else others).append(path)
-        elif not folder.resolve().is_relative_to(path.resolve()):  # a link that loops
-            inner = pictures_in(path)
-            pictures += inner[0]
-            others += inner[1]
-    return pictures, others
+def read_class_folders(folder: Path, side: int | None, like: Source | None = None) -> Source:
+    """Test pictures are read `like` the source that the model trains on."""
+    splits, skipped = labelled_pictures(folder)
+    paths, names = zip(*(entry for split in splits for entry in split), strict=True)
+    if like and isinstance(like.inputs, np.ndarray) and like.inputs.ndim > 2:
+        shape, gray_range = like.inputs.shape[1:], like.gray_range
+    else:
+        headers = [*filter(None, pictures.map_files(_header, paths[: len(splits[0])]))]
+        shape, gray_range = _common_shape(headers, side), _common_range(headers)
+    require_memory(2.0 * len(paths) * np.prod(shape), str(folder), "Lower data.image_size.")
+    pixels = aligned_empty((len(paths), *shape), np.uint8)
 
+    def read(path: Path) -> np.ndarray:
+        picture = pictures.open_picture(path, max(shape))
+        return pictures.fit_picture(pictures.as_seen(picture, gray_range), shape)
 
-@contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
-    try:
-        with Image.open(path, formats=FORMATS) as picture:
-            yield picture
-    except Image.DecompressionBombError:
-        raise InputError(f"{path} has over 178 million pixels, the limit. Shrink it.") from None
-    except (OSError, ValueError, SyntaxError, EOFError):
+    for row, image in enumerate(pictures.map_files(read, paths)):
+        pixels[row] = image
+    if len(shape) == 3 and not like and 0 < pixels.max() < 16:
         raise InputError(
-            f"{path} is broken, or not a picture in a known format ({listed(FORMATS)}). "
-            "Replace or remove it."
-        ) from None
-
-
-def open_picture(path: Path, side: int) -> Image.Image:
-    """A picture file. A large JPEG is decoded no finer than a result of `side` pixels needs."""
-    with _opened(path) as picture:
-        picture.draft(None, (2 * side, 2 * side))
-        return as_seen(picture)
-
-
-def as_seen(picture: Image.Image) -> Image.Image:
-    """8-bit gray or colour, upright, and on a background where it was transparent."""
-    picture = ImageOps.exif_transpose(picture)
-    if picture.mode.startswith(("I", "F")):
-        # Pillow's own conversion clips deep pixels.
-        pixels = np.asarray(picture, np.float32)
-        white = 1 if picture.mode == "F" and pixels.max() <= 1 else 255
-        white = 65535 if picture.mode.startswith("I;16") or pixels.max() > 255 else white
-        return Image.fromarray((pixels * (255 / white)).round().clip(0, 255).astype(np.uint8))
-    if picture.has_transparency_data:
-        picture = picture.convert("RGBA")
-        gray, alpha = np.moveaxis(np.asarray(picture.convert("LA"), np.float32), -1, 0)
-        is_white_ink = (gray * alpha).sum() > 200 * alpha.sum()
-        background = Image.new("RGBA", picture.size, "black" if is_white_ink else "white")
-        picture = Image.alpha_composite(background, picture)
-    return picture if picture.mode == "L" else picture.convert("RGB")
-
-
-def fit_picture(picture: Image.Image, shape: Sequence[int]) -> np.ndarray:
-    """Pixels of shape (height, width) or (height, width, 3)."""
-    picture = picture.convert("RGB" if len(shape) == 3 else "L")
-    return np.asarray(picture.resize((shape[1], shape[0]), Image.Resampling.LANCZOS))
-
-
-def map_files(function: Callable[[Path], T], paths: Sequence[Path]) -> Iterator[T]:
-    """Pillow releases the GIL while it decodes, so threads use every core."""
-    groups = [paths[start : start + 32] for start in range(0, len(paths), 32)]
-    with warnings.catch_warnings(action="ignore"), ThreadPoolExecutor(core_count()) as pool:
-        for results in pool.map(lambda group: [*map(function, group)], groups):
-            yield from results
+            f"The pictures in {folder} are all but black. Of 16-bit colour, only the upper 8 bits "
+            "are read: stretch them to the full range, or give them as an array in an .npz."
+        )
+    labels, classes = sorted_classes(np.arange(len(names)), names)
+    source = Source(str(folder), pixels, labels, classes, len(paths) - len(splits[0]))
+    source.gray_range = gray_range
+    if skipped:
+        shown = listed((path.relative_to(folder) for path in skipped), most=4)
+        source.notes.append(
+            f"Not used, since they are no pictures in a training or test class folder: {shown}"
+        )
+    if gray_range and not like:
+        black, white = gray_range
+        source.notes.append(f"In deep pictures, {black:g} is read as black and {white:g} as white")
+    return source
 
 
 def labelled_pictures(folder: Path) -> tuple[list[list[tuple[Path, str]]], list[Path]]:
@@ -104,17 +69,10 @@ def labelled_pictures(folder: Path) -> tuple[list[list[tuple[Path, str]]], list[
 
     The layout is `folder/CLASS/*`, or `folder/train/CLASS/*` with `folder/test/CLASS/*`.
     """
-    inner = {path.name.lower(): path for path in folder.iterdir() if path.is_dir()}
-    roots = [folder]
-    is_split = "train" in inner and not any(
-        path.suffix.lower() in SUFFIXES for path in inner["train"].iterdir()
-    )
-    if is_split:
-        held_out = [inner[name] for name in ("test", "val", "valid", "validation") if name in inner]
-        roots = [inner["train"], *held_out[:1]]
-    pictures, skipped = pictures_in(folder)
+    roots = _split_folders(folder)
+    found, skipped = pictures.pictures_in(folder)
     splits: list[list[tuple[Path, str]]] = [[] for _ in roots]
-    for path in pictures:
+    for path in found:
         index = next((i for i, root in enumerate(roots) if root in path.parent.parents), None)
         if index is None:
             skipped.append(path)
@@ -128,33 +86,79 @@ def labelled_pictures(folder: Path) -> tuple[list[list[tuple[Path, str]]], list[
     return [split for split in splits if split], skipped
 
 
-def read_class_folders(
-    folder: Path, side: int | None, like: Source | Sequence[int] | None = None
-) -> Source:
-    shape = np.asarray(like.inputs).shape[1:] if isinstance(like, Source) else like
-    splits, skipped = labelled_pictures(folder)
-    paths, names = zip(*(entry for split in splits for entry in split), strict=True)
-    size = shape or _common_shape([path for path, _ in splits[0]], side)
-    require_memory(2.0 * len(paths) * np.prod(size), str(folder), "Lower data.image_size.")
-    pixels = aligned_empty((len(paths), *size), np.uint8)
-    read = map_files(lambda path: fit_picture(open_picture(path, max(size)), size), paths)
-    for row, image in enumerate(read):
-        pixels[row] = image
-    labels, classes = sorted_classes(np.arange(len(names)), names)
-    source = Source(str(folder), pixels, labels, classes, len(paths) - len(splits[0]))
-    if skipped:
-        shown = listed((path.relative_to(folder) for path in skipped), most=4)
-        source.notes.append(f"Not used, since they are no pictures in a class folder: {shown}")
-    return source
+def _subfolders(folder: Path) -> list[Path]:
+    return sorted(p for p in folder.iterdir() if p.is_dir() and not pictures.is_hidden(p))
 
 
-def _common_shape(paths: Sequence[Path], side: int | None) -> tuple[int, ...]:
-    def header(path: Path) -> tuple[tuple[int, int], bool]:
-        with _opened(path) as picture:
-            return picture.size, picture.mode.startswith(("1", "L", "I", "F"))
+def _holds_pictures(folder: Path) -> bool:
+    return any(p.suffix.lower() in SUFFIXES and not pictures.is_hidden(p) for p in folder.iterdir())
 
-    sizes, grays = zip(*map_files(header, paths), strict=True)
-    width, height = (side, side) if side else Counter(sizes).most_common(1)[0][0]
-    shrink = 1 if side else min(1, DEFAULT_LARGEST_SIDE / max(width, height))
-    shape = (max(1, round(height * shrink)), max(1, round(width * shrink)))
-    return shape if all(grays) else (*shape, 3)
+
+def _unwrapped(folder: Path) -> Path:
+    """Unzipping often puts the real folder inside one that holds nothing else."""
+    inner = _subfolders(folder)
+    if len(inner) == 1 and _subfolders(inner[0]) and not _holds_pictures(inner[0]):
+        is_loop = folder.resolve().is_relative_to(inner[0].resolve())
+        return folder if is_loop else _unwrapped(inner[0])
+    return folder
+
+
+def _split_folders(folder: Path) -> list[Path]:
+    """The folder of the training classes, and that of the test classes if there is one."""
+    folder = _unwrapped(folder)
+    inner = _subfolders(folder)
+    trains = [path for path in inner if _TRAIN.fullmatch(path.name)]
+    held_out = [p for name in (_TEST, _VALIDATION) for p in inner if name.fullmatch(p.name)]
+    if trains and held_out and len(trains + held_out) == len(inner) and not _subfolders(trains[0]):
+        raise InputError(
+            f"{trains[0]} has no class folders. Put each class in its own folder, such as "
+            f"{trains[0].name}/cat/1.png."
+        )
+    # A class may be called `train` too, but then it holds pictures and has no test folder.
+    trains = [p for p in trains if _subfolders(p) and (held_out or not _holds_pictures(p))]
+    if not held_out:
+        trains = [path for path in trains if path.name.lower() in ("train", "training")]
+    if not trains:
+        return [folder]
+    if len(trains) > 1:
+        raise InputError(
+            f"{folder} has several training folders: {listed(path.name for path in trains)}. "
+            "Give one as the data, and the test folder as data.test."
+        )
+    train = _unwrapped(trains[0])
+    classes = {path.name for path in _subfolders(train)}
+    tests = [
+        path if classes & {own.name for own in _subfolders(path)} else _unwrapped(path)
+        for path in held_out
+    ]
+    # A test folder without class folders has no labels; the validation folder then serves.
+    return [train, *[path for path in tests if _subfolders(path)][:1]]
+
+
+def _header(path: Path) -> _Header | None:
+    try:
+        with pictures.opened(path) as picture:
+            deep_range = pictures.value_range(picture) if pictures.is_deep(picture) else None
+            return _Header(picture.size, picture.mode.startswith(("1", "L", "I", "F")), deep_range)
+    except InputError:
+        return None  # it is reported with the others that fail when they are decoded
+
+
+def _common_shape(headers: Sequence[_Header], side: int | None) -> tuple[int, ...]:
+    sizes = Counter(header.size for header in headers)
+    usual_size = max(sizes, key=sizes.__getitem__, default=(1, 1))
+    shape = (side, side) if side else pictures.usual_shape(*usual_size)
+    return shape if all(header.is_gray for header in headers) else (*shape, 3)
+
+
+def _common_range(headers: Sequence[_Header]) -> GrayRange | None:
+    """Black and white for all deep pictures, whatever the dead or hot pixels in a few."""
+    ranges = np.array([header.deep_range for header in headers if header.deep_range])
+    if not len(ranges):
+        return None
+    black = float(np.quantile(ranges[:, 0], 0.05, method="lower"))
+    white = float(np.quantile(ranges[:, 1], 0.95, method="higher"))
+    for full in (1.0, 255.0, 65535.0):
+        if black >= 0 and white <= full and white - black > full / 2:
+            return 0.0, full
+    return black, white if white > black else black + 1

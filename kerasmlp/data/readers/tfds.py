@@ -17,7 +17,7 @@ from PIL import Image
 
 from kerasmlp.config.data_section import Data
 from kerasmlp.data.readers.arrays import from_arrays, read_arrays
-from kerasmlp.data.readers.images import DEFAULT_LARGEST_SIDE, fit_picture
+from kerasmlp.data.readers.pictures import DEFAULT_LARGEST_SIDE, fit_picture, usual_shape
 from kerasmlp.data.source import Source
 from kerasmlp.errors import InputError, listed, suggest
 from kerasmlp.progress import say
@@ -50,11 +50,24 @@ def read_tfds(source: str, data: Data) -> Source:
     except InputError as error:
         raise InputError(f"{error} It is a cache: delete it to build it again.") from None
     splits = [(arrays[f"x_{s}"], arrays[f"y_{s}"]) for s in ("train", "test") if f"x_{s}" in arrays]
+    if not data.image_size:
+        splits = [(_shrunk(x), y) for x, y in splits]
+    if name.startswith("emnist"):  # it stores its images column by column
+        splits = [(x.swapaxes(1, 2), y) for x, y in splits]
     return from_arrays(source, *splits, class_names=arrays["classes"].tolist())
 
 
+def _shrunk(images: np.ndarray) -> np.ndarray:
+    """A cache may hold pictures at their full size."""
+    height, width = images.shape[1:3]
+    shape = (*usual_shape(width, height), *images.shape[3:])
+    if shape == images.shape[1:]:
+        return images
+    return np.stack([fit_picture(Image.fromarray(image), shape) for image in images])
+
+
 def _build(name: str, data: Data, scratch: Path) -> dict[str, np.ndarray]:
-    import kerasmlp.backend  # noqa: F401 (imports TensorFlow quietly)
+    from kerasmlp.backend import tf  # first, so that TensorFlow is imported quietly
 
     # isort: split
     import tensorflow_datasets as tfds
@@ -62,8 +75,6 @@ def _build(name: str, data: Data, scratch: Path) -> dict[str, np.ndarray]:
 
     logging.set_verbosity(logging.ERROR)
     tfds.disable_progress_bar()
-    # Without this, building even from local archives first asks Google Cloud Storage.
-    tfds.core.utils.gcs_utils._is_gcs_disabled = True
     builder = _builder(tfds, name, scratch)
     image_key, label_key = _keys(tfds, builder, name)
     manual = _gather_archives(builder, name, data.archives, scratch / "manual")
@@ -86,15 +97,21 @@ def _build(name: str, data: Data, scratch: Path) -> dict[str, np.ndarray]:
     *sides, channels = builder.info.features[image_key].shape
     if data.image_size or None in sides:
         sides = [data.image_size or DEFAULT_LARGEST_SIDE] * 2
+    else:
+        sides = list(usual_shape(width=sides[1], height=sides[0]))
     shape = (*sides, 3) if channels != 1 else tuple(sides)
     size = sum(split.num_examples for split in splits.values()) * np.prod(shape)
     require_memory(3 * size, name, "Lower data.image_size.")
     arrays = {"classes": np.array(builder.info.features[label_key].names)}
+    # One pass gains nothing from tuning, which takes a thread and large buffers.
+    options = tf.data.Options()
+    options.autotune.enabled = False
+    reading = tfds.ReadConfig(options=options, try_autocache=False)
     # A test split whose labels are withheld has -1 for each; the validation split then serves.
     for role, split in (("train", "train"), ("test", "test"), ("test", "validation")):
         if split in splits and f"x_{role}" not in arrays:
             images, labels = [], []
-            for example in builder.as_dataset(split=split).as_numpy_iterator():
+            for example in builder.as_dataset(split=split, read_config=reading).as_numpy_iterator():
                 pixels = example[image_key]
                 picture = Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels)
                 images.append(fit_picture(picture, shape))
