@@ -101,8 +101,7 @@ class Evaluator:
             parts.append(self.score(batch))
             counts.add(batch)
             if seen is not None:
-                encoded = getattr(batch, "encoded", None)
-                encoded = batch.x if encoded is None else encoded
+                encoded = batch.x if batch.encoded is None else batch.encoded
                 prints.append(labelled_fingerprints(encoded, truths[-1]))
         if not truths:
             raise InputError(f"{name} has no rows to score.")

@@ -9,8 +9,9 @@ import numpy as np
 from kerasmlp.config.data_section import Data
 from kerasmlp.data.readers import idx, images
 from kerasmlp.data.recipe import Recipe, expand
-from kerasmlp.data.source import Source, category_key
+from kerasmlp.data.source import Source
 from kerasmlp.data.sources import is_table, read_source
+from kerasmlp.data.spelling import category_key
 from kerasmlp.errors import InputError, listed
 from kerasmlp.inference.batch import Batch, batch_rows
 from kerasmlp.inference.inputs import array_batches, picture_batches
