@@ -158,10 +158,7 @@ def _own_source(run: StoredRun, data: Any, scores: Scores) -> Source | None:
     """`data` as training read it, if it is the very data of a run that held rows out."""
     sizes = run.result.rows
     # Reading it again is slow, so first see whether the counts allow it.
-    if scores.seen_rows is None:
-        may_be = scores.rows == sum(sizes.values())
-    else:
-        may_be = scores.seen_rows >= sizes.get("train", 1)
+    may_be = scores.rows == sum(sizes.values()) or (scores.seen_rows or 0) >= sizes.get("train", 1)
     if not may_be or not _held_out_split(run):
         return None
     try:

@@ -13,8 +13,9 @@ from kerasmlp.data.source import Source
 from kerasmlp.data.sources import is_table, read_source
 from kerasmlp.data.spelling import category_key
 from kerasmlp.errors import InputError, listed
+from kerasmlp.inference.array_inputs import array_batches
 from kerasmlp.inference.batch import Batch, batch_rows
-from kerasmlp.inference.inputs import array_batches, picture_batches
+from kerasmlp.inference.inputs import picture_batches
 
 
 def labelled_batches(

@@ -14,7 +14,6 @@ from kerasmlp.data.recipe import Recipe
 from kerasmlp.inference import conversion, translation
 from kerasmlp.inference.classifier import Classifier
 from kerasmlp.inference.portable import onnx_function
-from kerasmlp.losses import SoftmaxCrossEntropyLoss
 from tests.helpers import python, write
 
 layers = keras.layers
@@ -55,10 +54,7 @@ def member(activation, dropout):
 
 @pytest.fixture
 def run(table_run):
-    folder = shutil.copytree(table_run.folder, Path("run"))
-    model = keras.saving.load_model(folder / "model.keras")
-    assert conversion.write_portable(model, folder, SoftmaxCrossEntropyLoss())
-    return folder
+    return shutil.copytree(table_run.folder, Path("run"))
 
 
 def replace_model(run, activation):

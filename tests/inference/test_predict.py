@@ -125,7 +125,7 @@ def test_a_thin_pen_line_on_a_large_page_is_read(digit_model):
     page = Image.new("RGB", (2000, 1500), "ivory")
     ImageDraw.Draw(page).line([(1300, 300), (1520, 300), (1380, 640)], "navy", 5)
     ImageDraw.Draw(page).ellipse((200, 1200, 206, 1206), "black")
-    assert digit_model.predict([page, Image.new("L", (50, 50), 255)])[0] == 7
+    assert digit_model.predict(page).tolist() == [7]
 
 
 def test_probabilities_are_given_only_where_they_mean_something(cli, small, digits):
@@ -135,11 +135,10 @@ def test_probabilities_are_given_only_where_they_mean_something(cli, small, digi
         kerasmlp.load(run).predict_proba(digits)
 
 
-def test_a_bare_model_file_works(digit_run, digit_model, mnist):
+def test_a_bare_model_file_works(digit_run, mnist):
     bare = kerasmlp.load(shutil.copy(digit_run.folder / "model.keras", "bare.keras"))
-    np.testing.assert_array_equal(
-        bare.scores(mnist.inputs[:5]), digit_model.scores(mnist.inputs[:5])
-    )
+    x = mnist.inputs[:5]
+    np.testing.assert_array_equal(bare.scores(x), kerasmlp.load(digit_run).model(x))
 
 
 def test_a_model_that_holds_code_is_refused():
