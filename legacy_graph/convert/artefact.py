@@ -13,7 +13,7 @@ from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 from kerasmlp.backend import tf
 from kerasmlp.errors import InputError
-from legacy_graph.convert.files import SAVED_MODELS, Files, checkpoint_parts
+from legacy_graph.convert.files import Files, checkpoint_parts
 
 Variables = dict[str, np.ndarray]
 
@@ -39,37 +39,38 @@ def is_variable(definition: Any) -> bool:
 
 
 def _read_meta_graph(path: Path) -> Any:
-    if path.name in SAVED_MODELS:
-        graphs = _parse(path, SavedModel()).meta_graphs
-        serving = [graph for graph in graphs if "serve" in graph.meta_info_def.tags]
-        meta_graph = (serving or graphs or [tf.compat.v1.MetaGraphDef()])[0]
-    elif path.suffix == ".meta":
-        meta_graph = _parse(path, tf.compat.v1.MetaGraphDef())
-    else:
-        meta_graph = tf.compat.v1.MetaGraphDef(graph_def=_parse(path, tf.compat.v1.GraphDef()))
-    if meta_graph.HasField("object_graph_def"):
-        raise InputError(_TF2.format(path))
-    if not meta_graph.graph_def.node:
-        raise _no_graph(path)
-    return meta_graph
-
-
-def _parse(path: Path, message: Any) -> Any:
     content = path.read_bytes()
-    # The suffix does not tell the form: `write_graph` puts text into a .pb by default.
-    try:
-        return message.FromString(content)
-    except DecodeError:
-        try:
-            return text_format.Parse(content, message, allow_unknown_field=True)
-        except (text_format.ParseError, UnicodeDecodeError):
-            raise _no_graph(path) from None
-
-
-def _no_graph(path: Path) -> InputError:
-    return InputError(
+    # A name does not tell the form: `write_graph` puts text, and a plain graph, into any file.
+    for parse in (_from_binary, _from_text):
+        for kind in (SavedModel, tf.compat.v1.MetaGraphDef, tf.compat.v1.GraphDef):
+            try:
+                meta_graph = _as_meta_graph(parse(content, kind))
+            except (DecodeError, text_format.ParseError, UnicodeDecodeError):
+                continue
+            if meta_graph.HasField("object_graph_def"):
+                raise InputError(_TF2.format(path))
+            if meta_graph.graph_def.node and all(node.op for node in meta_graph.graph_def.node):
+                return meta_graph
+    raise InputError(
         f"{path} holds no TF1 graph: it is damaged, or another kind of file. Copy it again."
     )
+
+
+def _from_binary(content: bytes, kind: Any) -> Any:
+    return kind.FromString(content)
+
+
+def _from_text(content: bytes, kind: Any) -> Any:
+    return text_format.Parse(content, kind())
+
+
+def _as_meta_graph(message: Any) -> Any:
+    if isinstance(message, SavedModel):
+        serving = [graph for graph in message.meta_graphs if "serve" in graph.meta_info_def.tags]
+        return (serving or message.meta_graphs or [tf.compat.v1.MetaGraphDef()])[0]
+    if isinstance(message, tf.compat.v1.GraphDef):
+        return tf.compat.v1.MetaGraphDef(graph_def=message)
+    return message
 
 
 def _read_checkpoint(prefix: Path) -> Variables:

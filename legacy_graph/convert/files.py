@@ -21,7 +21,7 @@ class Files(NamedTuple):
 
 def find_files(path: Path) -> Files:
     """Takes a folder, a checkpoint's prefix, or any one of the model's files."""
-    if path.is_file() and path.name in ("checkpoint", *SAVED_MODELS):
+    if path.is_file() and path.name == "checkpoint":
         path = path.parent
     if path.is_dir() and not checkpoint_parts(path):
         found = _in_folder(path) or _in_subfolders(path, depth=3)
@@ -32,7 +32,8 @@ def find_files(path: Path) -> Files:
             return found[0]
     elif path.is_file() and path.suffix in GRAPH_SUFFIXES:
         # A graph that is not frozen takes its weights from the checkpoint beside it.
-        beside = _prefixes(path.parent)
+        own = _prefixes(path.parent / "variables") if path.name in SAVED_MODELS else []
+        beside = own or _prefixes(path.parent)
         return Files(path, beside[0] if len(beside) == 1 else None)
     else:
         prefix = Path(re.sub(rf"({_PART}|\.meta)$", "", str(path)))
@@ -58,7 +59,8 @@ def _in_folder(folder: Path) -> list[Files]:
     for name in SAVED_MODELS:
         if (folder / name).is_file():
             prefix = folder / "variables" / "variables"
-            return [Files(folder / name, prefix if checkpoint_parts(prefix) else None)]
+            if checkpoint_parts(prefix):
+                return [Files(folder / name, prefix)]
     if prefixes := _prefixes(folder):
         return [_with_graph(prefix) for prefix in prefixes]
     return [Files(f, None) for f in sorted(folder.iterdir()) if f.suffix in GRAPH_SUFFIXES]
@@ -74,6 +76,8 @@ def _in_subfolders(folder: Path, depth: int) -> list[Files]:
 
 def _prefixes(folder: Path) -> list[Path]:
     """The checkpoint that the folder's `checkpoint` file calls the latest, or else all."""
+    if not folder.is_dir():
+        return []
     listing = folder / "checkpoint"
     text = listing.read_text("utf-8", errors="replace") if listing.is_file() else ""
     if latest := re.match(r'model_checkpoint_path: "(.*?)(-\?+-of-\d+)?"', text):

@@ -100,8 +100,8 @@ def test_each_kind_of_file_converts_from_a_path_with_brackets(run, source):
     assert_refused(wrong, "use relu, not tanh", status=1)
 
 
-@pytest.mark.parametrize("name", ["frozen.pb", "frozen.pbtxt"])
-def test_a_frozen_graph_may_be_text(run, name):
+@pytest.mark.parametrize("name", ["frozen.pb", "frozen.pbtxt", "saved_model.pb"])
+def test_a_frozen_graph_may_be_text_under_any_name(run, name):
     expected = converted(run(source=STORED / "frozen.pb"))(X)
     tf.train.write_graph(tf.GraphDef.FromString((STORED / "frozen.pb").read_bytes()), "old", name)
     assert_converted(run(), expected)
