@@ -11,7 +11,8 @@ from kerasmlp.backend import tf
 from kerasmlp.config.files import to_yaml
 from kerasmlp.config.parts import ACTIVATIONS, OUR_LOSSES
 from kerasmlp.config.schema import Config
-from legacy_graph import compare, graph, probe, train
+from legacy_graph import compare, graph, train
+from legacy_graph.compare import probe
 from legacy_graph.experiment import read_one_run
 from tests.helpers import weights_of, write
 

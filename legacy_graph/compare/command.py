@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from kerasmlp.cli.options import add_experiment_options, overrides
-from kerasmlp.cli.shell import DONE, FAILED, Parser, run_and_exit, show, show_json, show_table
+from kerasmlp.cli.shell import DONE, FAILED, Parser, show, show_json, show_table
 from kerasmlp.progress import say, showing_progress
 
 if TYPE_CHECKING:
     from kerasmlp.config.sweep import ConfigLike
-    from legacy_graph.findings import Findings
+    from legacy_graph.compare.findings import Findings
 
 
 def compare(
@@ -30,9 +30,9 @@ def compare(
     name, resolved, dataset = read_one_run(config, overrides)
     with new_folder(Path(out) if out else None, f"{name}-compare") as folder:
         keras_run = train(resolved.resolved(), out=folder / "keras", verbose=verbose).runs[0]
-        from legacy_graph.findings import Findings
+        from legacy_graph.compare.findings import Findings
         from legacy_graph.pipeline import train_graph
-        from legacy_graph.probe import probe
+        from legacy_graph.compare.probe import probe
 
         if verbose:
             say(f"Training the TF1 graph into {folder / 'graph'}")
@@ -73,7 +73,3 @@ def build_parser() -> Parser:
     add_experiment_options(parser)
     parser.set_defaults(command=_command)
     return parser
-
-
-if __name__ == "__main__":
-    run_and_exit(build_parser())

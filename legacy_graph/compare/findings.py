@@ -10,7 +10,7 @@ from kerasmlp.report import plots
 from kerasmlp.report.curves import SPLIT_NAMES, curve, watched_split
 from kerasmlp.report.document import Heading, Picture, Table, Text, percent, write_document
 from kerasmlp.store import StoredRun
-from legacy_graph.probe import TOLERANCE, Difference
+from legacy_graph.compare.probe import TOLERANCE, Difference
 
 
 @dataclass
