@@ -19,6 +19,7 @@ from kerasmlp.experiment.materials import Materials, restore_parts
 from kerasmlp.experiment.plan import Plan
 from kerasmlp.experiment.planning import make_plan
 from kerasmlp.experiment.results import Experiment
+from kerasmlp.experiment.table_recipe import with_table_recipe
 from kerasmlp.progress import say
 from kerasmlp.store import folders
 from kerasmlp.system import core_count
@@ -53,6 +54,8 @@ def train(
     if target:
         folders.check_unused(target)
     materials = Materials(data, test_data)
+    if not callbacks:
+        wish = with_table_recipe(wish, changes, materials)
     with _client(scheduler, callbacks) as client:
         workers = max(1, cluster.worker_slots(client)) if client else core_count()
         plan = make_plan(wish, materials, workers, has_callbacks=bool(callbacks))
