@@ -40,7 +40,7 @@ SIGNALS = {"kill -9": signal.SIGKILL, "SIGTERM": signal.SIGTERM, "Ctrl-C": signa
 def _command(argv: list[str], fatal_write: int | None, ready: Any) -> None:
     """The real command, with frequent checkpoints, dying halfway through one write if asked."""
     from kerasmlp.cli.main import main
-    from kerasmlp.training import checkpoints
+    from kerasmlp.store import checkpoints
 
     checkpoints.INTERVAL_SECONDS, checkpoints.LARGEST_COST = 0.05, 0.5
     writes, fsync = iter(range(1, 10**9)), os.fsync
