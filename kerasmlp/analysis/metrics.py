@@ -62,6 +62,21 @@ def metric_value(
     return macro_f1(labels, predictions)
 
 
+def constant_guess(class_sizes: np.ndarray) -> dict[str, float | None]:
+    """The scores of always answering with the commonest class, and the shares as probabilities."""
+    if not class_sizes.any():
+        return dict.fromkeys(METRICS)
+    shares = class_sizes[class_sizes > 0] / class_sizes.sum()
+    most = float(shares.max())
+    return {
+        "accuracy": most,
+        "balanced_accuracy": 1 / len(shares),
+        "auc": 0.5 if len(shares) > 1 else None,
+        "f1": 2 * most / (1 + most) / len(shares),
+        "log_loss": abs(float(shares @ np.log(shares))),
+    }
+
+
 def probabilities(scores: np.ndarray, link: str | None) -> np.ndarray | None:
     """None where the scores cannot be read as probabilities."""
     if link != "softmax":

@@ -12,6 +12,7 @@ import jinja2
 from kerasmlp.system import write_whole
 
 REPORT = "report.html"
+FILES = "report_files"
 
 
 @dataclass
@@ -43,11 +44,13 @@ class Table:
 class Picture:
     file: str  # relative to the report
     caption: str
-    png: bytes
+    content: bytes  # PNG or SVG, by the file's name
 
     @property
-    def data(self) -> str:
-        return base64.b64encode(self.png).decode()
+    def address(self) -> str:
+        """The picture itself as an address, so that the page needs no other file."""
+        kind = "svg+xml" if self.file.endswith(".svg") else "png"
+        return f"data:image/{kind};base64,{base64.b64encode(self.content).decode()}"
 
 
 @dataclass
@@ -55,7 +58,15 @@ class Gallery:
     pictures: Sequence[Picture]
 
 
-Block = Heading | Text | Code | Table | Picture | Gallery
+@dataclass
+class Folded:
+    """A section that opens on a click."""
+
+    title: str
+    blocks: Sequence["Block"]
+
+
+Block = Heading | Text | Code | Table | Picture | Gallery | Folded
 
 
 def percent(value: float | None) -> str:
@@ -70,7 +81,7 @@ def write_document(folder: Path, title: str, blocks: Sequence[Block]) -> None:
     for block in blocks:
         for picture in _pictures(block):
             (folder / picture.file).parent.mkdir(exist_ok=True)
-            write_whole(folder / picture.file, picture.png)
+            write_whole(folder / picture.file, picture.content)
     write_whole(
         folder / "report.md", "\n\n".join([f"# {_plain(title)}", *map(_markdown, blocks)]) + "\n"
     )
@@ -79,6 +90,8 @@ def write_document(folder: Path, title: str, blocks: Sequence[Block]) -> None:
 
 
 def _pictures(block: Block) -> Sequence[Picture]:
+    if isinstance(block, Folded):
+        return [picture for inner in block.blocks for picture in _pictures(inner)]
     if isinstance(block, Gallery):
         return block.pictures
     return [block] if isinstance(block, Picture) else []
@@ -98,10 +111,13 @@ def _plain(text: str) -> str:
     return re.sub(r"[\\`*\[\]|#~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
 
 
-def _markdown(block: Block) -> str:
+def _markdown(block: Block, marks: str = "##") -> str:
     match block:
         case Heading(text):
-            return f"## {_plain(text)}"
+            return f"{marks} {_plain(text)}"
+        case Folded(title, blocks):
+            inner = (_markdown(inner, marks + "#") for inner in blocks)
+            return "\n\n".join([f"{marks} {_plain(title)}", *inner])
         case Text(text, style):
             return f"**{_plain(text)}**" if style == "lead" else _plain(text)
         case Code(text):

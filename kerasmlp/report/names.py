@@ -1,61 +1,50 @@
-"""Runs grouped into settings, and named by the keys that tell them apart."""
+"""Settings named by the keys that tell them apart."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from kerasmlp.analysis.ranking import by_setting
+from kerasmlp.analysis.ranking import RATE, REPLICATE_KEYS, Setting
 from kerasmlp.config import labels
 from kerasmlp.config.schema import PARAMETERS
 from kerasmlp.config.settings import flatten
 from kerasmlp.data.source import natural_key
 from kerasmlp.store import StoredRun
 
+_NO_NAMES = (*REPLICATE_KEYS, "train.metric")
 
-@dataclass(eq=False)
-class Setting:
+
+@dataclass
+class Name:
     values: dict[str, Any]
-    runs: list[StoredRun]  # one per seed
-    repeats: list[StoredRun]  # of a seed that is there already, and so no new evidence
+    texts: dict[str, str]
+
+    def __str__(self) -> str:
+        return labels.joined(self.texts) or "the setting"
 
     @property
-    def name(self) -> str:
-        return labels.label(self.values) or "The setting"
-
-    @property
-    def finished(self) -> list[StoredRun]:
-        return [run for run in self.runs if run.finished]
-
-    def scores(self, field: str) -> list[float]:
-        found = (getattr(run.result, field) for run in self.finished)
-        return [score for score in found if score is not None]
-
-    def count(self, status: str) -> int:
-        return sum(run.result.status == status for run in self.runs)
+    def without_rate(self) -> str:
+        return labels.joined({key: text for key, text in self.texts.items() if key != RATE})
 
 
-def group_settings(stored: Sequence[StoredRun]) -> list[Setting]:
-    groups = by_setting(stored)
-    facts = [_facts(group[0]) for group in groups]
-    swept = [key for group in groups for key in group[0].result.settings if key != "seed"]
-    keys = list(dict.fromkeys(swept))
+def name_settings(settings: Sequence[Setting]) -> dict[Setting, Name]:
+    """In the order of their values."""
+    facts = [_facts(setting.first) for setting in settings]
+    swept = dict.fromkeys(key for setting in settings for key in setting.first.result.settings)
+    keys = [key for key in swept if _varies(key, facts)]
 
-    def distinct(among: Sequence[str]) -> int:
-        return len({repr([fact.get(key) for key in among]) for fact in facts})
+    def distinct() -> int:
+        return len({repr([fact.get(key) for key in keys]) for fact in facts})
 
     # Runs from separate commands differ in keys that no sweep names.
-    if distinct(keys) < len(groups):
+    if distinct() < len(settings):
         others = dict.fromkeys(key for fact in facts for key in fact)
-        keys += [k for k in others if k not in keys and _varies(k, facts) and k != "data_hash"]
-    if distinct(keys) < len(groups):
+        keys += [k for k in others if k not in keys and k != "data_hash" and _varies(k, facts)]
+    if distinct() < len(settings):
         keys.append("data_hash")
-    settings = []
-    for fact, group in zip(facts, groups, strict=True):
-        by_seed = {run.config.seed: run for run in sorted(group, key=lambda run: run.finished)}
-        kept = [by_seed[seed] for seed in sorted(by_seed)]
-        repeats = [run for run in group if run not in kept]
-        settings.append(Setting({key: fact.get(key) for key in keys}, kept, repeats))
-    return sorted(settings, key=lambda setting: [*map(value_order, setting.values.values())])
+    values = [{key: fact.get(key) for key in keys} for fact in facts]
+    names = zip(settings, map(Name, values, labels.distinct_texts(values)), strict=True)
+    return dict(sorted(names, key=lambda item: [*map(value_order, item[1].values.values())]))
 
 
 def value_order(value: Any) -> Any:
@@ -65,11 +54,12 @@ def value_order(value: Any) -> Any:
 
 def _facts(run: StoredRun) -> dict[str, Any]:
     facts = flatten(run.config.resolved())
-    del facts["seed"]
     facts |= {"trainer": run.result.trainer, "data_hash": run.result.data_hash[:8]}
-    return facts | {key: value for key, value in run.result.settings.items() if key != "seed"}
+    facts |= run.result.settings | {RATE: run.config.optimizer.learning_rate}
+    return {key: value for key, value in facts.items() if key not in _NO_NAMES}
 
 
 def _varies(key: str, facts: Sequence[dict[str, Any]]) -> bool:
     # A margin that only the hinge runs have does not vary.
-    return len({repr(fact.get(key)) for fact in facts if key in fact or key not in PARAMETERS}) > 1
+    found = [fact.get(key) for fact in facts]
+    return len({repr(value) for value in found if value is not None or key not in PARAMETERS}) > 1

@@ -1,9 +1,11 @@
-"""Line charts and sheets of captioned images, as PNG bytes."""
+"""Line charts as PNG or SVG, and sheets of captioned images."""
 
 import io
 import math
 import threading
+import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,14 +13,28 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps, PngImagePlugin
 
+from kerasmlp.progress import printable
+
 COLORS = (
     "#2563b0", "#e07b00", "#1a9467", "#c8372d", "#8458b3",
     "#7a5230", "#d967ad", "#666666", "#a3a316", "#17a9c4",
 )  # fmt: skip
+NARROW, MEDIUM, WIDE = 3.4, 6.4, 9.6  # inches
+LEGEND = {"frameon": False, "columnspacing": 1.2, "handletextpad": 0.4, "handlelength": 1.4}
 TILE, CELL_WIDTH, CELL_HEIGHT = 84, 128, 132
 
+_FONT_SIZE = 9.5
 _MAKER = ("Software", "kerasmlp")
-_DRAWING = threading.Lock()  # Matplotlib's font cache is not safe across threads
+_DRAWING = threading.Lock()  # Matplotlib's settings and font cache are not safe across threads
+_STYLE: Any = {
+    "font.size": _FONT_SIZE,
+    "font.family": "sans-serif",
+    "font.sans-serif": ["DejaVu Sans", "Arial"],
+    "text.parse_math": False,  # users' text stays text
+    "text.usetex": False,
+    "svg.fonttype": "none",  # text as text: small, quick, and open to editing
+    "svg.hashsalt": "kerasmlp",  # the same bytes each time
+}
 
 
 class Line(NamedTuple):
@@ -36,45 +52,60 @@ class Panel:
     x_label: str = "epoch"
     is_percent: bool = False
     is_log: bool = False
-    floor: float | None = None
+    x_scale: str = "whole"  # or "linear", or "log"
+    y_range: tuple[float, float] | None = None
 
 
-def _figure(width: float, height: float) -> Any:
-    from matplotlib.backends.backend_agg import FigureCanvasAgg
+@contextmanager
+def drawing() -> Iterator[None]:
+    import matplotlib
+
+    with _DRAWING, matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        # In an SVG the browser supplies the letters that Matplotlib's font lacks.
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        yield
+
+
+def new_figure(width: float, height: float) -> Any:
+    """Callers place their axes by hand: automatic layout would draw everything twice."""
     from matplotlib.figure import Figure
 
-    return FigureCanvasAgg(Figure((width, height), dpi=100, facecolor="white")).figure
+    return Figure((width, height), dpi=100, facecolor="white")
 
 
-def _style(axes: Any, panel: Panel) -> None:
-    from matplotlib import ticker
+def plain(text: str) -> str:
+    return " ".join(printable(text).split())
 
+
+def text_width(text: str) -> float:
+    """In inches."""
+    from matplotlib.font_manager import FontProperties
+    from matplotlib.textpath import text_to_path
+
+    return text_to_path.get_text_width_height_descent(text, FontProperties(), False)[0] / 72
+
+
+def style(axes: Any) -> None:
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(color="#e4e8ef")
-    axes.xaxis.set_major_locator(ticker.MaxNLocator(5, integer=True, min_n_ticks=1))
-    if panel.is_log:
-        axes.set_yscale("log")
-        # Plain digits: the default labels start the slow formula typesetter.
-        axes.yaxis.set_major_formatter(ticker.FormatStrFormatter("%g"))
-        axes.yaxis.set_minor_locator(ticker.NullLocator())
-    else:
-        axes.yaxis.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 5, 10]))
-    if panel.is_percent:
-        axes.yaxis.set_major_formatter(lambda value, _: f"{100 * value:.4g}%")
+    axes.locator_params(nbins=6, steps=[1, 2, 5, 10])
 
 
-def _draw(axes: Any, line: Line) -> Any:
-    marker = "o" if len(line.x) < 3 else ""
-    color = COLORS[line.color % len(COLORS)]
-    return axes.plot(line.x, line.y, line.style, color=color, marker=marker, linewidth=1.4)[0]
+def encoded(figure: Any, file: str) -> bytes:
+    """As SVG or PNG, by the file's name."""
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+    from matplotlib.backends.backend_svg import FigureCanvasSVG
+
+    if file.endswith(".svg"):
+        buffer = io.BytesIO()
+        FigureCanvasSVG(figure).print_svg(buffer, metadata={"Date": None})
+        return buffer.getvalue()
+    canvas = FigureCanvasAgg(figure)
+    canvas.draw()
+    return _png(Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB"))
 
 
-def _png(figure: Any) -> bytes:
-    figure.canvas.draw()
-    return _encoded(Image.fromarray(np.asarray(figure.canvas.buffer_rgba())).convert("RGB"))
-
-
-def _encoded(picture: Image.Image) -> bytes:
+def _png(picture: Image.Image) -> bytes:
     buffer = io.BytesIO()
     tags = PngImagePlugin.PngInfo()
     tags.add_text(*_MAKER)
@@ -87,51 +118,68 @@ def is_own_picture(path: Path) -> bool:
         return "\0".join(_MAKER).encode() in file.read(100)
 
 
-def chart(panels: Sequence[Panel]) -> bytes:
+def chart(panels: Sequence[Panel], file: str = ".png", width: float = WIDE) -> bytes:
     """Panels side by side, over one legend."""
-    labels = list(dict.fromkeys(line.label for panel in panels for line in panel.lines))
-    columns = max(1, min(4, 110 // (8 + max(map(len, labels), default=0))))
-    below = 0.65 + 0.24 * math.ceil(len(labels) / columns)
-    height = 3.2 + below
-    with _DRAWING:
-        figure = _figure(9.6, height)
+    labels = list(dict.fromkeys(line.label for p in panels for line in p.lines if line.label))
+    with drawing():
+        texts = [_shortened(plain(label), width - 0.6) for label in labels]
+        widest = max(map(text_width, texts), default=0)
+        columns = max(1, min(5, int(width / (widest + 0.45))))
+        below = 0.6 + 0.21 * math.ceil(len(labels) / columns)
+        tall = 2.4 if width == NARROW else 2.85
+        height, share = below + tall + 0.35, 1 / len(panels)
+        figure = new_figure(width, height)
         handles: dict[str, Any] = {}
         for index, panel in enumerate(panels):
-            left, width = index / len(panels) + 0.07, 1 / len(panels) - 0.09
-            axes = figure.add_axes((left, below / height, width, 2.85 / height))
+            box = (index * share + 0.75 / width, below / height, share - 1 / width, tall / height)
+            axes = figure.add_axes(box)
             handles |= {line.label: _draw(axes, line) for line in panel.lines}
-            _style(axes, panel)
-            axes.set_title(panel.title, loc="left", fontsize=11, y=1.01)
-            axes.set_xlabel(panel.x_label)
-            if panel.floor is not None:
-                top = np.max([np.max(line.y) for line in panel.lines])
-                axes.set_ylim(panel.floor, top + 0.05 * (top - panel.floor) + 1e-4)
+            _label(axes, panel)
         if labels:
-            legend = figure.legend(
-                [handles[label] for label in labels],
-                [label[:100] for label in labels],
-                loc="lower center",
-                ncols=columns,
-                frameon=False,
-            )
-            for text in legend.get_texts():
-                text.set_parse_math(False)
-        return _png(figure)
+            shown = [handles[label] for label in labels]
+            figure.legend(shown, texts, loc="lower center", ncols=columns, **LEGEND)
+        return encoded(figure, file)
 
 
-def small_charts(panels: Sequence[Panel]) -> Iterator[bytes]:
-    """A small picture per panel. One figure serves all, which is several times faster."""
-    with _DRAWING:
-        figure = _figure(3.1, 2.0)
-        axes = figure.add_axes((0.19, 0.14, 0.77, 0.82))
-        _style(axes, panels[0])
-        for panel in panels:
-            drawn = [_draw(axes, line) for line in panel.lines]
-            axes.relim()
-            axes.autoscale_view()
-            yield _png(figure)
-            for line in drawn:
-                line.remove()
+def _shortened(text: str, width: float) -> str:
+    text = text[:200]
+    while text_width(text) > width:
+        text = text[: len(text) * 9 // 10 - 1] + "…"
+    return text
+
+
+def _draw(axes: Any, line: Line) -> Any:
+    form = "o-" if len(line.x) < 3 and line.style == "-" else line.style
+    color = COLORS[line.color % len(COLORS)]
+    return axes.plot(line.x, line.y, form, color=color, linewidth=1.4, markersize=5)[0]
+
+
+def _label(axes: Any, panel: Panel) -> None:
+    from matplotlib import ticker
+
+    style(axes)
+    axes.set_title(plain(panel.title), loc="left", fontsize=_FONT_SIZE + 1, y=1.01)
+    axes.set_xlabel(panel.x_label)
+    if panel.x_scale == "whole":
+        axes.xaxis.set_major_locator(ticker.MaxNLocator(5, integer=True, min_n_ticks=1))
+    elif panel.x_scale == "log":
+        axes.set_xscale("log")
+        places = sorted({x for line in panel.lines for x in line.x})
+        is_grid = len(places) <= 9 and min(np.diff(np.log(places)), default=1) > 0.4
+        if is_grid or places[-1] < 10 * places[0]:
+            axes.set_xticks(places if is_grid else [places[0], places[-1]])
+        axes.xaxis.set_major_formatter("{x:.3g}")
+    if panel.is_log:
+        axes.set_yscale("log")
+    axes.minorticks_off()
+    # Five digits at most, which is what the margin has room for.
+    axes.yaxis.set_major_formatter(
+        (lambda value, _: f"{100 * value:.5g}%") if panel.is_percent else "{x:.5g}"
+    )
+    if panel.y_range:
+        low, high = sorted(panel.y_range)
+        room = 0.06 * (high - low) + 1e-4
+        axes.set_ylim(low - room, high + room)
 
 
 def sheet(tiles: Sequence[tuple[np.ndarray | str, Sequence[str]]], columns: int = 6) -> bytes:
@@ -162,7 +210,7 @@ def sheet(tiles: Sequence[tuple[np.ndarray | str, Sequence[str]]], columns: int 
             picture.paste(image, (x + (width - image.width) // 2, y + (side - image.height) // 2))
         for row, text in enumerate(captions):
             write(x, y + side + 6 + 16 * row, text, "#505a6b" if row else "#1c2330")
-    return _encoded(picture)
+    return _png(picture)
 
 
 def _filter(pixels: np.ndarray, side: int) -> Image.Resampling:

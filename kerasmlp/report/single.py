@@ -7,119 +7,160 @@ import numpy as np
 
 from kerasmlp import store
 from kerasmlp.analysis import metrics
+from kerasmlp.analysis.ranking import score
 from kerasmlp.config import labels
 from kerasmlp.config.files import to_yaml
-from kerasmlp.report import plots
-from kerasmlp.report.curves import SPLIT_NAMES, curve
+from kerasmlp.config.schema import MetricName
+from kerasmlp.report import run_figures
+from kerasmlp.report.comparison import compare
+from kerasmlp.report.curves import SPLIT_NAMES
+from kerasmlp.report.diagnosis import outcome, problems
 from kerasmlp.report.document import (
     Block,
     Code,
+    Folded,
+    Gallery,
     Heading,
-    Picture,
     Table,
     Text,
     decimal,
     percent,
     write_document,
 )
+from kerasmlp.report.study import class_sizes
+from kerasmlp.report.wording import METRIC_NAMES, counted, score_text
 from kerasmlp.store import StoredRun
 
 LARGEST_MATRIX = 30
+MOST_COLUMNS = 15
 
 
 def write_run_report(run: StoredRun, folder: Path | None = None) -> str:
-    """Write curves.png, report.md and report.html, and return the opening sentence."""
-    lead = _lead(run)
-    blocks: list[Block] = [Text(lead, "lead")]
+    """Write report.html, report.md and their pictures, and return the opening sentences."""
+    folder = folder or run.folder
+    lead, warnings = outcome(run), problems(run)
+    blocks: list[Block] = [Text(lead, "lead"), *(Text(text, "warning") for text in warnings)]
     if run.finished:
-        blocks += [score_table(run.result), Text(_cost(run.result), "note")]
-    caption = "The training curves are running means during each epoch."
-    blocks += [Heading("Curves"), Picture("curves.png", caption, _curves(run))]
+        blocks += [run_score_table(run), Text(_cost(run.result), "note"), *_importance(run)]
+    blocks += [Heading("Curves"), run_figures.learning_curves(run)]
     if run.finished:
         blocks += _behaviour(run)
-    blocks += [Heading("Settings"), Code(to_yaml(run.config.resolved()).strip())]
-    model = run.config.model
-    title = labels.label(run.result.settings) or (
-        f"{labels.shown(run.config.data.source)}: hidden {labels.shown(list(model.hidden))}, "
-        f"{model.activation}, {run.config.loss.name}"
-    )
-    write_document(folder or run.folder, title, blocks)
-    return lead
+    if run.result.blend:
+        blocks += _blend(run, folder)
+    blocks.append(Folded("Settings", [Code(to_yaml(run.config.resolved()).strip())]))
+    write_document(folder, _title(run), blocks)
+    return " ".join([lead, *warnings])
 
 
-def _lead(run: StoredRun) -> str:
-    result = run.result
-    if not run.finished:
-        return f"This run's status is {result.status}. {result.message or ''}".strip()
-    split = run.details.split
-    accuracy, rows = getattr(result, f"{split}_accuracy"), result.rows[split]
-    stopped = f", with the weights of epoch {result.saved_epoch}" * (
-        result.saved_epoch != result.epochs
-    )
-    return (
-        f"{SPLIT_NAMES[split].capitalize()} accuracy is {accuracy:.2%} on {rows:,} rows after "
-        f"{result.epochs} epoch{'s' * (result.epochs > 1)}{stopped}. "
-        "This is one seed, so it cannot show how far another would differ."
-    )
+def _title(run: StoredRun) -> str:
+    source, model = labels.shown(run.config.data.source), run.config.model
+    if run.result.blend:
+        return f"{source}: a blend of {counted(len(run.result.blend), 'network')}"
+    parts = map(labels.shown, (model.hidden, model.activation, run.config.loss.name))
+    return labels.label(run.result.settings) or f"{source}: hidden {', '.join(parts)}"
 
 
 def score_table(result: store.Result) -> Table:
+    """A row per split, and a column per metric that means something."""
+    scores = {
+        split: {metric: getattr(result, f"{split}_{metric}", None) for metric in METRIC_NAMES}
+        for split in result.rows
+    }
+    return _score_table(result, scores, {})
+
+
+def run_score_table(run: StoredRun) -> Table:
+    """`score_table`, with what a constant guess scores beneath it."""
+    result = run.result
+    scores = {
+        split: {metric: score(run, split, metric) for metric in METRIC_NAMES}
+        for split in result.rows
+    }
+    return _score_table(result, scores, metrics.constant_guess(class_sizes(run, run.details.split)))
+
+
+def _score_table(
+    result: store.Result,
+    scores: dict[str, dict[MetricName, float | None]],
+    guess: dict[str, float | None],
+) -> Table:
+    shown = [m for m in METRIC_NAMES if any(found[m] is not None for found in scores.values())]
     rows = [
         [
-            SPLIT_NAMES[split],
-            f"{count:,}",
-            percent(getattr(result, f"{split}_accuracy")),
-            percent(getattr(result, f"{split}_balanced_accuracy")),
+            *(SPLIT_NAMES[split], f"{result.rows[split]:,}"),
+            *(score_text(metric, found[metric]) for metric in shown),
             decimal(getattr(result, f"{split}_loss")),
         ]
-        for split, count in result.rows.items()
+        for split, found in scores.items()
     ]
-    return Table("", ["", "rows", "accuracy", "balanced accuracy", "loss"], rows)
+    if guess:
+        rows.append(["constant guess", "", *(score_text(m, guess[m]) for m in shown), ""])
+    return Table("", ["", "rows", *(METRIC_NAMES[metric] for metric in shown), "own loss"], rows)
 
 
 def _cost(result: store.Result) -> str:
-    share = f" That is its share of a stack of {result.stack_size} runs." * (result.stack_size > 1)
-    return f"Training took {result.train_seconds:.1f} s, compilation included.{share}"
+    took = f"Training took {result.train_seconds:.1f} s, compilation included."
+    if result.blend:
+        return (
+            f"{took} The validation scores are slightly flattering, since the blend was chosen "
+            "on those rows."
+        )
+    if result.stack_size > 1:
+        took += f" That is its share of a stack of {result.stack_size} runs."
+    return f"{took} This is one seed, so it cannot show how far another would differ."
 
 
-def _curves(run: StoredRun) -> bytes:
-    def lines(measure: str) -> list[plots.Line]:
-        found = [
-            plots.Line(name, *curve(run, split, measure), color)
-            for color, (split, name) in enumerate(SPLIT_NAMES.items())
+def _importance(run: StoredRun) -> list[Block]:
+    ranked = sorted(run.details.importance.items(), key=lambda item: -item[1])
+    if not ranked:
+        return []
+    measure = "log loss" if run.config.link else "error rate"
+
+    def table(part: Sequence[tuple[str, float]]) -> Table:
+        top = max(ranked[0][1], 1e-12)
+        bars = [
+            ["", f"linear-gradient(to right, #a9c4e8 {max(rise, 0) / top:.0%}, transparent 0)"]
+            for _, rise in part
         ]
-        return [line for line in found if len(line.x)]
+        rows = [[name, decimal(rise)] for name, rise in part]
+        return Table("", ["column", f"rise in held-out {measure} when shuffled"], rows, 1, bars)
 
-    accuracy = plots.Panel("Accuracy", lines("accuracy"), is_percent=True)
-    return plots.chart([accuracy, plots.Panel("Loss", lines("loss"))])
+    note = (
+        "This is what the model leans on, and not what causes the label. Columns that repeat "
+        "each other share the credit, and may both look small."
+    )
+    blocks: list[Block] = [Heading("Which columns matter"), table(ranked[:MOST_COLUMNS])]
+    blocks.append(Text(note, "note"))
+    if rest := ranked[MOST_COLUMNS:]:
+        blocks.append(Folded(f"The other {counted(len(rest), 'column')}", [table(rest)]))
+    return blocks
 
 
 def _behaviour(run: StoredRun) -> list[Block]:
     details, classes = run.details, run.recipe.classes
-    split = SPLIT_NAMES[details.split]
-    blocks: list[Block] = [
-        Heading(f"Classes, on the {split} rows"),
-        confusion_table(details.confusion, classes),
-        class_table(details.confusion, classes),
-    ]
-    if details.never_predicted:
-        names = ", ".join(classes[index] for index in details.never_predicted)
-        blocks.append(Text(f"Never predicted, even on the training rows: {names}."))
-    if details.dead_units:
+    blocks: list[Block] = [Heading(f"Classes, on the {SPLIT_NAMES[details.split]} rows")]
+    if held_out := run.held_out(details.split):
+        blocks.append(Gallery(run_figures.thresholds(held_out, classes, run.config.link)))
+    blocks += [confusion_table(details.confusion, classes), class_table(details.confusion, classes)]
+    if details.dead_units and not run.result.blend:
         counts = zip(details.dead_units, run.config.model.hidden, strict=False)
         layers = ", ".join(f"{dead} of {units}" for dead, units in counts)
         blocks.append(
             Text(f"Dead units, with one output for all training rows, by layer: {layers}.")
         )
     if details.mistakes:
-        with store.reading(run.folder / store.MISTAKES) as path:
-            images = np.load(path, allow_pickle=False)
-        tiles = [
-            (image, (f"predicted {classes[predicted]}", f"true {classes[true]}"))
-            for image, (true, predicted) in zip(images, details.mistakes, strict=True)
-        ]
-        caption = f"The {split} mistakes with the highest loss."
-        blocks += [Heading("Worst mistakes"), Picture("mistakes.png", caption, plots.sheet(tiles))]
+        blocks += [Heading("Worst mistakes"), run_figures.mistakes(run)]
+    return blocks
+
+
+def _blend(run: StoredRun, folder: Path) -> list[Block]:
+    shares = sorted(run.result.blend.items(), key=lambda item: -item[1])
+    rows = [[Path(member).name, percent(share)] for member, share in shares]
+    blocks: list[Block] = [Heading("What is blended"), Table("", ["run", "share"], rows)]
+    # The blend is whole without its members, so people may have deleted them.
+    if any((run.folder / "runs").glob(f"*/{store.RESULT}")):
+        members = store.find_runs(run.folder / "runs")
+        blocks.append(Folded("The members compared", compare(members, folder)[1]))
     return blocks
 
 

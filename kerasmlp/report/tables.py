@@ -1,161 +1,181 @@
 """The tables of a comparison."""
 
-import json
-import math
-import os
 from collections.abc import Callable, Sequence
-from pathlib import Path
-from statistics import fmean
-from typing import Any
 
-from kerasmlp import store
-from kerasmlp.analysis.statistics import mean_and_margin
+from kerasmlp.analysis.ranking import RATE, Setting
+from kerasmlp.analysis.verdicts import Verdict
 from kerasmlp.config import labels
 from kerasmlp.errors import listed
 from kerasmlp.report.curves import SPLIT_NAMES, curve, epochs_to_converge, late_jitter
 from kerasmlp.report.document import Table, decimal
-from kerasmlp.report.ranking import Ranking, verdict, with_interval
-from kerasmlp.report.settings import Setting, value_order
+from kerasmlp.report.names import value_order
+from kerasmlp.report.study import Study, mean_of, mean_score
+from kerasmlp.report.wording import METRIC_NAMES, capital, gap_text, is_percent, score_text
 from kerasmlp.store import StoredRun
 
-WIDEST_PIVOT = 6
+WIDEST_GRID = 12
 
 
-def _cell(setting: Setting, field: str) -> str:
-    scores = setting.scores(field)
-    text = "-"
-    if scores and field.endswith("accuracy"):
-        text = with_interval(scores)
-    elif scores:
-        mean, margin = mean_and_margin(scores)
-        text = decimal(mean) + ("" if margin is None else f" ± {decimal(margin)}")
-    for status in ("diverged", "failed", "interrupted"):
-        if count := setting.count(status):
-            text = f"{text} ({count} {status})" if scores else status
-    return text
-
-
-def ranking_table(ranking: Ranking) -> Table:
-    best = ranking.validation(0)
-    rows = []
-    for place, setting in enumerate(ranking.compared):
-        own, p = ranking.validation(place), ranking.p_values[place]
-        behind = [best[seed] - own[seed] for seed in best.keys() & own.keys()]
-        rows.append(
-            [
-                f"{place + 1}. {setting.name}",
-                verdict(ranking, place),
-                _cell(setting, "val_accuracy"),
-                f"{100 * fmean(behind):.2f}" if place and behind else "-",
-                "-" if math.isnan(p) else f"{p:.3f}" if p >= 0.001 else "<0.001",
-                str(len(own)),
-                _cell(setting, "test_accuracy"),
-            ]
-        )
-    header = ["setting", "verdict", "validation", "points behind", "corrected p", "seeds", "test"]
-    is_tuned = ranking.compared is not ranking.everything
-    return Table("Each setting at its own best learning rate" * is_tuned, header, rows, names=2)
-
-
-def score_tables(settings: Sequence[Setting]) -> list[Table]:
-    fields = {
-        f"{split}_{measure}": f"{SPLIT_NAMES[split].capitalize()} {measure}"
-        for measure in ("accuracy", "loss")
-        for split in store.SPLITS
-        if any(setting.scores(f"{split}_{measure}") for setting in settings)
-    }
-    keys = list(settings[0].values)
-    across = next(
-        (key for key in reversed(keys) if 1 < len(_values(settings, key)) <= WIDEST_PIVOT), None
-    )
-    down = [key for key in keys if key != across]
-    places: dict[tuple[str, ...], dict[str, Setting]] = {}
-    for setting in settings if across else ():
-        row = tuple(labels.shown(setting.values[key]) for key in down)
-        places.setdefault(row, {})[labels.shown(setting.values[across or ""])] = setting
-    columns = _values(settings, across) if across else []
-    filled = sum(map(len, places.values()))
-    # One key, or keys that form no grid, read better as a single table.
-    if not down or filled < len(settings) or 2 * filled <= len(places) * len(columns):
-        rows = [
-            [setting.name, *(_cell(setting, field) for field in fields)] for setting in settings
+def ranking_table(study: Study) -> Table:
+    metric = study.metric
+    rows = [
+        [
+            f"{place}. {study.names[verdict.setting]}",
+            _verdict_text(verdict),
+            score_text(metric, study.ranking.mean(verdict.setting)),
+            gap_text(metric, verdict.gap.value) if verdict.gap else "-",
+            _interval_text(study, verdict),
+            p_text(verdict.p_value),
+            str(len(verdict.setting.finished)),
+            score_text(metric, mean_score(verdict.setting, "test", metric)),
         ]
-        return [Table("", ["setting", *fields.values()], rows)]
-    return [
-        Table(
-            f"{title}, with a column per {across}",
-            [*down, *columns],
-            [
-                [*row, *(_cell(cells[c], field) if c in cells else "" for c in columns)]
-                for row, cells in places.items()
-            ],
-            names=len(down),
-        )
-        for field, title in fields.items()
+        for place, verdict in enumerate(study.verdicts, 1)
     ]
+    val, test = (score_text(metric, study.guess(split)[metric]) for split in ("val", "test"))
+    rows.append(["constant guess", "", val, "", "", "", "", test])
+    behind = "points behind" if is_percent(metric) else "behind"
+    header = ["setting", "verdict", "validation", behind, "95% interval", "p", "runs", "test"]
+    rates = ", each setting at the best of its learning rates" if study.ranking.is_tuned else ""
+    return Table(capital(METRIC_NAMES[metric]) + rates, header, rows, names=2)
 
 
-def _values(settings: Sequence[Setting], key: str) -> list[str]:
-    ordered = sorted((setting.values[key] for setting in settings), key=value_order)
-    return list(dict.fromkeys(map(labels.shown, ordered)))
+def _verdict_text(verdict: Verdict) -> str:
+    if verdict.word != "undecided":
+        return verdict.word
+    return f"undecided: add lr={' and '.join(f'{rate:g}' for rate in verdict.rates_to_add)}"
 
 
-def behaviour_table(settings: Sequence[Setting], split: str) -> Table:
+def _interval_text(study: Study, verdict: Verdict) -> str:
+    if not verdict.gap:
+        return "-"
+    low, high = verdict.interval
+    if study.metric != "log_loss" and low <= -1:
+        return "any"
+    return f"{gap_text(study.metric, low)} to {gap_text(study.metric, high)}"
+
+
+def p_text(p: float | None) -> str:
+    if p is None:
+        return "-"
+    return f"{p:.3f}" if p >= 0.001 else "<0.001"
+
+
+def grid_table(study: Study) -> Table | None:
+    """Validation scores with a column per value of one key. None where the keys form no grid."""
+    keys = list(study.names[study.best_first[0]].values)
+    # The learning rate goes across if it can; otherwise the key that was swept last.
+    for across in sorted(keys[::-1], key=lambda key: key != RATE):
+        in_order = sorted(study.names.values(), key=lambda name: value_order(name.values[across]))
+        columns = list(dict.fromkeys(name.texts.get(across, "none") for name in in_order))
+        lines: dict[str, dict[str, Setting]] = {}
+        for setting, name in study.names.items():
+            rest = labels.joined({key: text for key, text in name.texts.items() if key != across})
+            lines.setdefault(rest, {})[name.texts.get(across, "none")] = setting
+        if len(columns) <= WIDEST_GRID and 2 * len(lines) <= len(study.names):
+            break
+    else:
+        return None
+    cells = [[line.get(column) for column in columns] for line in lines.values()]
+    most = max(len(setting.finished) for setting in study.names)
+    return Table(
+        f"Validation {METRIC_NAMES[study.metric]}, with a column per {across}. Darker is better.",
+        ["", *columns],
+        [
+            [rest, *(_grid_cell(study, setting, most) for setting in line)]
+            for rest, line in zip(lines, cells, strict=True)
+        ],
+        shades=[["", *(_shade(study, setting) for setting in line)] for line in cells],
+    )
+
+
+def _grid_cell(study: Study, setting: Setting | None, most_runs: int) -> str:
+    if setting is None:
+        return ""
+    if setting not in study.ranking.scores:
+        return _trouble(setting) or "-"
+    text = score_text(study.metric, study.ranking.mean(setting))
+    runs = len(setting.finished)
+    return text if runs == most_runs else f"{text} ({runs} of {most_runs} runs)"
+
+
+def _shade(study: Study, setting: Setting | None) -> str:
+    if setting not in study.ranking.scores:
+        return ""
+    closeness = min(max(1 - study.shortfall(setting) / study.shortfall_shown, 0), 1)
+    return f"rgba(37, 99, 176, {0.55 * closeness**2:.2f})"
+
+
+def _trouble(setting: Setting) -> str:
+    counts = {status: setting.count(status) for status in ("diverged", "failed", "interrupted")}
+    return ", ".join(f"{count} {status}" for status, count in counts.items() if count)
+
+
+def scores_table(study: Study, split: str) -> Table:
+    """Every metric that means something, for every setting."""
+    scores = {
+        metric: [mean_score(setting, split, metric) for setting in study.best_first]
+        for metric in METRIC_NAMES
+    }
+    shown = [metric for metric, column in scores.items() if mean_of(column) is not None]
+    rows = [
+        [
+            f"{study.names[setting]} ({_trouble(setting)})".removesuffix(" ()"),
+            *(score_text(metric, scores[metric][place]) for metric in shown),
+            decimal(_mean(setting, lambda run: getattr(run.result, f"{split}_loss"))),
+        ]
+        for place, setting in enumerate(study.best_first)
+    ]
+    if split != "train":
+        guess = study.guess(split)
+        rows.append(["constant guess", *(score_text(m, guess[m]) for m in shown), "-"])
+    header = ["setting", *(METRIC_NAMES[metric] for metric in shown), "own loss"]
+    return Table(f"On the {SPLIT_NAMES[split]} rows", header, rows)
+
+
+def _mean(setting: Setting, measure: Callable[[StoredRun], float | None]) -> float | None:
+    return mean_of([measure(run) for run in setting.finished.values()])
+
+
+def behaviour_table(study: Study, split: str) -> Table:
+    def converged(run: StoredRun) -> float:
+        return epochs_to_converge(*curve(run, split, "accuracy"))
+
+    def jitter(run: StoredRun) -> float | None:
+        return late_jitter(curve(run, split, "accuracy")[1])
+
     def gap(run: StoredRun) -> float | None:
         train, test = run.result.train_accuracy, run.result.test_accuracy
         return None if train is None or test is None else train - test
 
     def dead_share(run: StoredRun) -> float | None:
-        units = sum(run.config.model.hidden)
-        return sum(run.details.dead_units) / units if units else None
+        dead, units = run.details.dead_units, sum(run.config.model.hidden)
+        return sum(dead) / units if dead and units else None
 
-    def mean(setting: Setting, measure: Callable[[StoredRun], float | None], scale: int = 1) -> str:
-        found = [value for value in map(measure, setting.finished) if value is not None]
-        return f"{scale * fmean(found):.{1 if scale == 1 else 2}f}" if found else "-"
+    def text(value: float | None, scale: int = 1) -> str:
+        return "-" if value is None else f"{scale * value:.{1 if scale == 1 else 2}f}"
 
-    rows = []
-    for setting in settings:
-        never = {
-            run.recipe.classes[index]: None
-            for run in setting.finished
-            for index in run.details.never_predicted
-        }
-        sizes = sorted({run.result.stack_size for run in setting.finished})
-        timed = "alone" if sizes == [1] else f"share of a stack of {'/'.join(map(str, sizes))}"
-        rows.append(
-            [
-                setting.name,
-                mean(setting, lambda run: epochs_to_converge(*curve(run, split, "accuracy"))),
-                mean(setting, lambda run: late_jitter(curve(run, split, "accuracy")[1]), 100),
-                mean(setting, gap, 100),
-                mean(setting, dead_share, 100),
-                listed(never, most=4) or "-",
-                mean(setting, lambda run: run.result.train_seconds),
-                timed if sizes else "-",
-            ]
-        )
+    rows = [
+        [
+            str(study.names[setting]),
+            text(_mean(setting, converged)),
+            *(text(_mean(setting, measure), 100) for measure in (jitter, gap, dead_share)),
+            _never_predicted(list(setting.finished.values())),
+            text(_mean(setting, lambda run: run.result.train_seconds)),
+            _timed_as(setting),
+        ]
+        for setting in study.best_first
+    ]
     header = ["setting", "epochs to converge", "late jitter", "train-test gap", "dead units, %"]
     return Table("", [*header, "never predicted", "seconds", "timed as"], rows)
 
 
-def results_csv(settings: Sequence[Setting], folder: Path) -> str:
-    """A row per run, with its path from `folder`."""
-    scores = [f"{split}_{measure}" for split in store.SPLITS for measure in ("accuracy", "loss")]
-    balanced = [f"{split}_balanced_accuracy" for split in store.SPLITS]
-    fields = ["status", *scores, *balanced, "epochs", "train_seconds", "stack_size", "data_hash"]
-    keys = [key for key in settings[0].values if key not in fields]
-    rows = [
-        [
-            os.path.relpath(run.folder, folder),
-            *(_csv_value(setting.values[key]) for key in keys),
-            run.config.seed,
-            *(getattr(run.result, field) for field in fields),
-        ]
-        for setting in settings
-        for run in setting.runs + setting.repeats
-    ]
-    return store.to_csv([["run", *keys, "seed", *fields], *rows])
+def _never_predicted(runs: Sequence[StoredRun]) -> str:
+    never = sorted({index for run in runs for index in run.details.never_predicted})
+    return listed((runs[0].recipe.classes[index] for index in never), most=4) or "-"
 
 
-def _csv_value(value: Any) -> Any:
-    return json.dumps(value) if isinstance(value, list | dict | bool) else value
+def _timed_as(setting: Setting) -> str:
+    sizes = sorted({run.result.stack_size for run in setting.finished.values()})
+    if not sizes:
+        return "-"
+    return "alone" if sizes == [1] else f"share of a stack of {'/'.join(map(str, sizes))}"

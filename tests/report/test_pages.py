@@ -4,6 +4,7 @@ import re
 import shlex
 import shutil
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -17,7 +18,7 @@ from tests.helpers import python
 def stored_sweep(small, tmp_path_factory):
     grid = {
         "model.hidden": [[16], [1]],
-        "optimizer.learning_rate": [0.001, 0.3],
+        "optimizer.learning_rate": [0.001, 0.3, 1000],
         "seed": [0, 1, 2, 3],
     }
     out = tmp_path_factory.mktemp("runs") / "sweep"
@@ -44,9 +45,9 @@ def test_the_conclusion_comes_first_with_a_command_that_retrains_the_best(sweep)
     program, flag, path = shlex.split(re.search(r"```\n(.*)\n", text)[1])
     config = read_experiment(path)[1][0].config
     assert (program, flag, config.model.hidden) == ("kerasmlp-train", "--config", (16,))
-    assert all((sweep / file).exists() for file in re.findall(r"\]\((.*\.png)\)", text))
+    assert all((sweep / file).exists() for file in re.findall(r"\]\((.*\.(?:png|svg))\)", text))
     assert not re.search(r'(src|href)="(?!data:)', report.path.read_text())
-    assert "share of a stack of 2" in text
+    assert "share of a stack of" in text
 
 
 def test_no_best_rate_is_claimed_where_all_runs_had_one_rate(sweep):
@@ -98,6 +99,9 @@ def test_a_report_needs_no_tensorflow(sweep):
 def test_a_single_run_shows_its_classes_and_mistakes(digit_run):
     page = (digit_run.folder / "report.html").read_text()
     assert all(part in page for part in ("Confusion matrix", "Per class", "Worst mistakes"))
+    assert all(
+        (digit_run.folder / f"report_files/{name}.svg").exists() for name in ("roc", "calibration")
+    )
     hits = sum(count for true, predicted, count in digit_run.details.confusion if true == predicted)
     assert hits / 10_000 == digit_run.result.test_accuracy
 
@@ -117,12 +121,15 @@ def test_users_text_stays_text(cli):
     for page in (*Path("out").rglob("report.html"), *Path("out").rglob("report.md")):
         assert "<script>" not in page.read_text()
     assert ",'=1+1," in Path("out/results.csv").read_text()
+    assert "\n'=1+1," in Path("out/ranking.csv").read_text()
+    assert r"\$\textbackslash{}frac\$" in Path("out/report_files/ranking.tex").read_text()
+    assert names[0] in ElementTree.parse("out/report_files/gaps.svg").getroot().itertext()
     np.save("x.npy", x)
     assert ",'=1+1," in cli("predict", "out", "x.npy", "--plot").out
 
 
 def test_a_tie_has_one_winner_everywhere(sweep):
-    edit_results(sweep, "*", val_accuracy=1.0)
+    edit_results(sweep, "*", val_accuracy=1.0, val_balanced_accuracy=1.0)
     kerasmlp.write_report(sweep)
     assert kerasmlp.load(sweep).run.folder.name in (sweep / "report.md").read_text()
     assert kerasmlp.resume(sweep).best.folder == kerasmlp.load(sweep).run.folder
