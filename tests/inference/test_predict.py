@@ -137,8 +137,9 @@ def test_probabilities_are_given_only_where_they_mean_something(cli, small, digi
 
 def test_a_bare_model_file_works(digit_run, mnist):
     bare = kerasmlp.load(shutil.copy(digit_run.folder / "model.keras", "bare.keras"))
-    x = mnist.inputs[:5]
-    np.testing.assert_array_equal(bare.scores(x), kerasmlp.load(digit_run).model(x))
+    own = kerasmlp.load(digit_run)
+    assert own.model.input_shape == bare.model.input_shape  # so both run on Keras from here
+    np.testing.assert_array_equal(bare.scores(mnist.inputs[:5]), own.scores(mnist.inputs[:5]))
 
 
 def test_a_model_that_holds_code_is_refused():
