@@ -13,13 +13,13 @@ import numpy as np
 
 from kerasmlp import store
 from kerasmlp.analysis import metrics
-from kerasmlp.analysis.ranking import best_run
 from kerasmlp.config.data_section import ScaleName
 from kerasmlp.data.recipe import Recipe
 from kerasmlp.data.scaling import apply_scaling, fit_scaling
 from kerasmlp.errors import InputError, suggest
 from kerasmlp.inference.batch import Batch
 from kerasmlp.inference.cell_counts import CellCounts
+from kerasmlp.inference.choice import chosen_run
 from kerasmlp.inference.evaluation import Evaluator
 from kerasmlp.inference.inputs import read_batches
 from kerasmlp.inference.network import Network
@@ -166,25 +166,12 @@ def load(
         recipe = _bare_recipe(network.model, path)
         return Classifier(network, recipe, _bare_link(network.model), pixel_scale=pixel_scale)
 
-    best = _best_run(path)
+    best = chosen_run(path)
     model_path = best.folder / store.MODEL
     if not model_path.is_file():
         raise InputError(f"{model_path} is missing. Restore it, or train again.")
     network = Network(None, model_path, best.folder / store.ONNX_MODEL, custom_objects)
     return Classifier(network, best.recipe, best.config.link, best)
-
-
-def _best_run(path: Path) -> store.StoredRun:
-    stored = store.find_runs(path)
-    best = best_run(stored)
-    if best is None and len(stored) == 1:
-        raise InputError(f"{path} has no model, since its status is {stored[0].result.status}.")
-    if best is None:
-        raise InputError(
-            f"{path} has no best run: that takes finished runs with validation rows, on the same "
-            f"data. Give one run's folder, such as {stored[0].folder}."
-        )
-    return best
 
 
 def _bare_link(model: Any) -> str | None:

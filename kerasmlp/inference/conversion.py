@@ -76,7 +76,10 @@ def _ways(model: keras.Model) -> list[Way]:
 def _converted_loss(loss: keras.losses.Loss, scores: np.ndarray) -> bytes | None:
     rows, classes = scores.shape
     targets = (np.arange(rows)[:, None] % classes == np.arange(classes)).astype(np.float32)
-    losses = np.asarray(loss.call(tf.constant(targets), tf.constant(scores)))
+    try:
+        losses = np.asarray(loss.call(tf.constant(targets), tf.constant(scores)))
+    except Exception:  # a user's loss may work only inside a graph
+        return None
     ways = [partial(way, loss.call, [(None, classes)] * 2) for way in (translated, frozen)]
     return _first_right(ways, [targets, scores], losses)
 
