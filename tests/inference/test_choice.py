@@ -9,7 +9,7 @@ from tests.helpers import ROOT
 def add_run(name, seed, accuracy):
     folder = shutil.copytree(ROOT / "tests/stored/format-1/finished", Path("sweep/runs", name))
     config = folder / store.CONFIG
-    config.write_text(config.read_text().replace("\nseed: 0", f"\nseed: {seed}"))
+    config.write_text(config.read_text().replace("seed: 0", f"seed: {seed}", 1))
     scores = {"val_accuracy": accuracy, "val_balanced_accuracy": accuracy}
     run = store.StoredRun(folder)
     store.write_json(folder / store.RESULT, run.result.model_copy(update=scores))
