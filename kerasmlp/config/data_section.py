@@ -2,14 +2,30 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from kerasmlp.config.values import Amount, Count, Fraction, Section, Whole, as_list, spelled_freely
 
 ScaleName = Literal["unit", "centered", "standard", "robust", "none"]
 ColumnKind = Literal[
-    "number", "category", "case_sensitive", "boolean", "date", "date_dmy", "date_mdy"
+    "number",
+    "category",
+    "case_sensitive",
+    "boolean",
+    "date",
+    "date_dmy",
+    "date_mdy",
+    "date_ymd",
+    "duration",
 ]
+
+
+def _known_encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except LookupError:
+        raise ValueError(f"data.encoding cannot be '{name}'; give one such as cp1250") from None
+    return name
 
 
 class Augment(Section):
@@ -46,7 +62,8 @@ class Data(Section):
     """Tables: rows that share this column's value stay on one side of every split. It is no
     input."""
     time: str | None = None
-    """Tables: by this column, held-out rows are later than the rows trained on."""
+    """Tables: by this column, held-out rows are later than the rows trained on. It stays an
+    input, unless `data.drop` names it."""
     label: str | None = None
     """Tables: the label column. Unset: the one named `label`, `class`, `target` or `y`."""
     drop: Annotated[tuple[str, ...], BeforeValidator(as_list)] = ()
@@ -56,9 +73,13 @@ class Data(Section):
     header: bool | None = None
     """Tables: whether the first row names the columns, where the reader cannot tell."""
     sheet: str | None = None
-    """Workbooks: the sheet to read."""
-    encoding: str | None = None
+    """Workbooks: the sheet to read, by name or counted from 1."""
+    encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
     """Text tables that are not UTF-8: the code page, such as `cp1250`."""
+    decimal: Literal[".", ","] | None = None
+    """Text tables: the decimal mark, where cells such as `2.857` leave it open."""
+    max_categories: Count = 5000
+    """Tables: the most values of one column that get an input of their own."""
     scale: Annotated[ScaleName, spelled_freely(ScaleName, centred="centered")] = "unit"
     """`unit` is x/255 and `centered` (x-128)/255. `standard` and `robust` are fitted on the
     training rows."""

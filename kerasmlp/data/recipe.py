@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -11,9 +12,8 @@ from pydantic import BaseModel, Field
 
 from kerasmlp.data.scaling import Scaling
 from kerasmlp.data.source import Column, LabelType, aligned_empty
-from kerasmlp.data.spelling import TableForm
+from kerasmlp.data.spelling import CATEGORY_KINDS, Spelling, TableForm, value_key
 
-CATEGORY_KINDS = ("category", "case_sensitive")
 UNSEEN = -1
 
 
@@ -27,6 +27,7 @@ class ColumnRecipe(BaseModel, frozen=True):
     fill: float = 0.0  # stands in for an empty cell
     flags_empty: bool = False
     periods: tuple[float, ...] = ()  # the cycles of a date, in days
+    spelling: Spelling | None = None  # None in format 1, where each file spoke for itself
 
     def layout(self) -> "ColumnRecipe":
         """Without the statistics, so that it is equal for splits whose inputs line up."""
@@ -36,8 +37,18 @@ class ColumnRecipe(BaseModel, frozen=True):
         if self.kind not in CATEGORY_KINDS:
             return column.values - np.float64(self.origin) if self.origin else column.values
         place = {level: index for index, level in enumerate(self.levels)}
-        lookup = [*(place.get(level, UNSEEN) for level in column.levels), np.nan]
-        return np.array(lookup, np.float32)[column.values]
+        by_value = {} if place.keys() >= set(column.levels) else self.places_by_value()
+        lookup = [
+            place[level] if level in place else by_value.get(value_key(level), UNSEEN)
+            for level in column.levels
+        ]
+        return np.array([*lookup, np.nan], np.float32)[column.values]
+
+    def places_by_value(self) -> dict[str, int]:
+        """The levels by `value_key`, where that still tells them apart."""
+        keys = [value_key(level) for level in self.levels]
+        counts = Counter(keys)
+        return {key: index for index, key in enumerate(keys) if counts[key] == 1}
 
 
 class Expansion(NamedTuple):
@@ -100,6 +111,17 @@ class Recipe(BaseModel):
         if self.label_type == "integer" or (self.label_type is None and are_integers):
             return np.array([int(name) for name in self.classes])
         return np.array(self.classes)
+
+    @property
+    def code_page(self) -> str | None:
+        """What a table that is not Unicode is read in, where the model's own words tell."""
+        if self.table and self.table.encoding:
+            return self.table.encoding
+        words = [self.label or "", *self.classes]
+        words += [word for column in self.columns for word in (column.name, *column.levels)]
+        text = "".join(words).replace("\N{GREEK SMALL LETTER MU}", "\N{MICRO SIGN}")
+        is_western = text.encode("cp1252", "ignore").decode("cp1252") == text
+        return "cp1252" if is_western and not text.isascii() else None
 
     @cached_property
     def expansion(self) -> Expansion:

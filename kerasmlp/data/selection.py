@@ -1,17 +1,18 @@
 """Which table columns the model uses and how, judged on the training rows alone."""
 
 import re
-from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from kerasmlp.config.data_section import Data
-from kerasmlp.data.recipe import CATEGORY_KINDS, ColumnRecipe, expand, expansion
-from kerasmlp.data.source import Column, Source, name_key
+from kerasmlp.data.recipe import ColumnRecipe
+from kerasmlp.data.source import Column, Source
+from kerasmlp.data.spelling import CATEGORY_KINDS, name_key
 from kerasmlp.errors import InputError, listed
 
-MAX_LEVELS = 256
+COMMON_LEVELS = 256  # so many values of a column get an input, however rare
+LEVEL_ROWS = 3  # a further value needs so many rows
 _YEAR, _WEEK, _DAY = 365.2425, 7.0, 1.0
 ID_NAME = re.compile(r"(?i:^(.*[\W_])?(id|uuid)$|^(index|row|rowid|unnamed.*)$)|[a-z](Id|ID)$")
 
@@ -31,7 +32,7 @@ def fit_columns(
         if reason:
             notes.append(f"  {column.name}: left out, {reason}")
         else:
-            recipes.append(_fit(column, values))
+            recipes.append(_fit(column, values, data.max_categories))
             notes.append(f"  {column.name}: {_describe(recipes[-1], column, values)}")
     if not recipes:
         raise InputError(
@@ -57,15 +58,21 @@ def _reason_to_leave_out(
     if column.kind in CATEGORY_KINDS:
         counts = np.bincount(present)
         if len(present) >= 10 and (counts == 1).sum() > 0.6 * len(present):
-            if all(re.fullmatch(r"-?[\d.,]+ ?\D{1,6}", level) for level in column.levels[:100]):
+            if _carry_units(column.levels[:100]):
                 return "its numbers carry units: remove those to use it"
-            return "it is free text or an identifier: most values occur once"
+            return "it is an identifier or free text: most values occur once"
     elif column.kind == "number" and _numbers_the_rows(column.name, present, train[filled]):
         return "it numbers or identifies the rows"
     classes = np.count_nonzero(np.bincount(labels))
     if filled.mean() > 0.5 and _renames_the_label(present, labels[filled], int(classes)):
         return "it is the label under other names"
     return None
+
+
+def _carry_units(levels: list[str]) -> bool:
+    """Units repeat, as the letters of a code such as 6630-AADAC do not."""
+    found = [re.fullmatch(r"-?[\d.,]+ ?(\D{1,6})", level) for level in levels]
+    return all(found) and len({match[1] for match in found if match}) <= 3
 
 
 def _numbers_the_rows(name: str, values: np.ndarray, rows: np.ndarray) -> bool:
@@ -93,21 +100,23 @@ def _renames_the_label(values: np.ndarray, labels: np.ndarray, classes: int) -> 
     return len(np.unique(values)) == classes
 
 
-def _fit(column: Column, values: np.ndarray) -> ColumnRecipe:
+def _fit(column: Column, values: np.ndarray, most_levels: int) -> ColumnRecipe:
     filled = _filled(column, values)
     present = values[filled]
     fitted: dict[str, Any] = {}
     if column.kind in CATEGORY_KINDS:
         codes, counts = np.unique(present, return_counts=True)
         ranked = sorted(zip(-counts, (column.levels[code] for code in codes), strict=True))
-        fitted["levels"] = sorted(level for _, level in ranked[:MAX_LEVELS])
+        kept = min(most_levels, max(COMMON_LEVELS, int((counts >= LEVEL_ROWS).sum())))
+        fitted["levels"] = sorted(level for _, level in ranked[:kept])
     elif len(present):
         origin = float(np.floor(present.min())) if present.dtype == np.float64 else 0.0
         fitted = {"origin": origin, "fill": float(np.median(present)) - origin}
         if column.kind.startswith("date"):
-            periods = [_YEAR, _WEEK] + [_DAY] * bool((present % 1).any())
+            periods = [_YEAR, _WEEK, _DAY] if (present % 1).any() else [_YEAR, _WEEK]
             fitted["periods"] = [period for period in periods if np.ptp(present) > period]
-    return ColumnRecipe(name=column.name, kind=column.kind, flags_empty=not filled.all(), **fitted)
+    fitted |= {"spelling": column.spelling, "flags_empty": not filled.all()}
+    return ColumnRecipe(name=column.name, kind=column.kind, **fitted)
 
 
 def _describe(recipe: ColumnRecipe, column: Column, values: np.ndarray) -> str:
@@ -116,19 +125,13 @@ def _describe(recipe: ColumnRecipe, column: Column, values: np.ndarray) -> str:
     if recipe.kind in CATEGORY_KINDS:
         distinct = len(np.unique(values[filled]))
         text += f", {distinct:,} values"
-        text += f" (the {MAX_LEVELS} commonest are told apart)" * (distinct > MAX_LEVELS)
-    return text + (f", {(~filled).sum():,} empty" if recipe.flags_empty else "")
-
-
-def training_inputs(
-    columns: Sequence[Column], recipes: Sequence[ColumnRecipe], train: np.ndarray
-) -> Iterator[np.ndarray | None]:
-    """The training values of each model input, or None for one that lies in [-1, 1] already."""
-    by_name = {column.name: column for column in columns}
-    for recipe in recipes:
-        how = expansion([recipe])
-        is_amount = recipe.kind not in (*CATEGORY_KINDS, "boolean")
-        if is_amount:
-            encoded = recipe.encode(by_name[recipe.name])[train, None].astype(np.float32)
-            yield expand(encoded, how)[:, 0]
-        yield from [None] * (len(how.source) - is_amount)
+        if distinct > len(recipe.levels):
+            text += f" (the {len(recipe.levels):,} commonest are told apart)"
+    elif recipe.kind.startswith("date") and filled.any():
+        first, last = np.floor([np.nanmin(values), np.nanmax(values)]).astype("datetime64[D]")
+        text += f", {first} to {last}"
+    elif recipe.spelling and recipe.spelling.decimal == ",":
+        text += ", with a decimal comma"
+    if recipe.flags_empty:
+        text += f", {(~filled).sum():,} empty"
+    return text

@@ -7,11 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
-from unicodedata import normalize
 
 import numpy as np
 
-from kerasmlp.data.spelling import TableForm
+from kerasmlp.data.spelling import Spelling, TableForm
 from kerasmlp.errors import InputError
 
 MAX_CLASSES = 10_000
@@ -23,7 +22,7 @@ LabelType = Literal["text", "integer", "float", "boolean"]
 class Column:
     """One parsed table column.
 
-    Numbers, booleans and dates (days since 1970) are floats, with NaN for an empty cell.
+    Numbers, booleans, durations and dates (days since 1970) are floats, NaN where empty.
     A category is an index into `levels`, with -1 for an empty cell.
     """
 
@@ -31,6 +30,7 @@ class Column:
     kind: str
     values: np.ndarray
     levels: list[str] = field(default_factory=list)
+    spelling: Spelling | None = None
 
 
 @dataclass
@@ -47,7 +47,9 @@ class Source:
     times: np.ndarray | None = None  # per row, under data.time: float64, later is larger
     label_type: LabelType | None = None  # None: integers where every class is one, else text
     gray_range: tuple[float, float] | None = None  # black and white of pictures deeper than 8 bits
+    row_weights: np.ndarray | None = None  # how much each row counts in training
     table: TableForm | None = None
+    class_keys: list[str] | None = None  # what identifies the classes, where not their names
 
     @cached_property
     def has_pixels(self) -> bool:
@@ -59,7 +61,8 @@ class Source:
 
     @cached_property
     def labels_hash(self) -> str:
-        digest = hashlib.sha256(repr((self.classes, self.own_test_rows)).encode())
+        classes = self.class_keys or self.classes
+        digest = hashlib.sha256(repr((classes, self.own_test_rows)).encode())
         digest.update(np.ascontiguousarray(self.labels, np.int32).data)
         # They decide the splits, so runs that differ in them share no rows.
         for name, values in (("groups", self.groups), ("times", self.times)):
@@ -71,7 +74,8 @@ class Source:
     def hash(self) -> str:
         digest = hashlib.sha256(self.labels_hash.encode())
         if isinstance(self.inputs, np.ndarray):
-            digest.update(np.ascontiguousarray(self.inputs).data)
+            stored = np.float32 if self.inputs.dtype == np.float64 else None  # as in format 1
+            digest.update(np.ascontiguousarray(self.inputs, stored).data)
         else:
             for column in self.inputs:
                 digest.update(repr((column.name, column.levels)).encode())
@@ -105,19 +109,6 @@ def check_discrete(names: Sequence[str], rows: int, where: str, fix: str) -> Non
             f"{where} has {len(names):,} different values in {rows:,} rows, so it looks "
             f"{'continuous' if numeric else 'like an identifier'}, not like classes. {fix}"
         )
-
-
-def category_key(word: str, case_sensitive: bool = False) -> str:
-    """Spellings with one key are one category."""
-    word = re.sub(r"^(-?\d+)[.,]0$", r"\1", " ".join(normalize("NFKC", word).split()))
-    # Short codes, such as the letters `a` and `A` or the genotypes `Aa` and `aa`, keep their case.
-    is_code = len(word) <= 2 and word.lower() != "no"
-    return word if case_sensitive or is_code else word.casefold()
-
-
-def name_key(name: str) -> str:
-    """Column names match whatever their letter case, spaces, hyphens and underscores."""
-    return re.sub(r"[\s_-]+", " ", normalize("NFKC", name)).strip().casefold()
 
 
 def aligned_empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""From `data.source` to labelled rows: the one place that picks a reader."""
+"""From `data.source` to labelled rows, each distinct source read once."""
 
 import dataclasses
 import os
@@ -8,23 +8,13 @@ from typing import Any
 import numpy as np
 
 from kerasmlp.config.data_section import Data
-from kerasmlp.config.schema import Config
 from kerasmlp.config.values import MEMORY
-from kerasmlp.data.dataset import Dataset, prepare
 from kerasmlp.data.readers import arrays, idx
+from kerasmlp.data.readers.formats import TABLE_SUFFIXES, format_of, is_table
 from kerasmlp.data.source import Source, aligned, sorted_classes
 from kerasmlp.errors import InputError, suggest
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".data", ".parquet", ".xlsx", ".xls", ".ods")
-TABLE_KEYS = ("label", "drop", "columns", "group", "time", "header", "sheet", "encoding")
-
-
-def is_table(item: Any) -> bool:
-    if isinstance(item, Path):
-        return item.name.lower().removesuffix(".gz").endswith(TABLE_SUFFIXES) and not item.is_dir()
-    if isinstance(item, tuple | list) and len(item) == 2:
-        item = item[0]
-    return hasattr(item, "columns") and hasattr(item, "__arrow_c_stream__")
+TABLE_KEYS = ("label", "drop", "columns", "group", "time", "header", "sheet", "encoding", "decimal")
 
 
 class Sources:
@@ -33,14 +23,6 @@ class Sources:
     def __init__(self, data: Any = None, test_data: Any = None) -> None:
         self._in_memory = {"source": data, "test": test_data}
         self._read: dict[str, Source] = {}
-        self._prepared: tuple[object, Dataset] | None = None
-
-    def prepare(self, config: Config) -> Dataset:
-        """The last result is kept, since planning and the next stacks often ask for the same."""
-        key, last = (config.seed, config.data, bool(config.train.early_stopping)), self._prepared
-        if last is None or last[0] != key:
-            last = self._prepared = (key, prepare(self.read(config.data), config))
-        return last[1]
 
     def read(self, data: Data) -> Source:
         keys = {"source", "image_size", "archives", *TABLE_KEYS}
@@ -103,24 +85,25 @@ def read_one(item: Any, data: Data, like: Source | None = None) -> Source:
     """`like` is the training data, where this is its test data."""
     if is_table(item):
         return read_source([item], data)
-    if isinstance(item, str):
+    format = format_of(item)
+    if format == "name":
         if item == "mnist":
             return idx.read_idx_folder(idx.MNIST, item)
         from kerasmlp.data.readers.tfds import read_tfds
 
         return read_tfds(item, data)
-    if not isinstance(item, Path):
-        if not isinstance(item, tuple | list) or len(item) != 2:
-            raise InputError("Data in memory should be a pair (x, y) or a DataFrame.")
+    if format == "pair":
         return arrays.from_arrays("the data in memory", (item[0], item[1]))
-    if item.is_dir():
+    if format == "folder":
         if idx.idx_files(item):
             return idx.read_idx_folder(item, str(item))
         from kerasmlp.data.readers.images import read_class_folders
 
         return read_class_folders(item, data.image_size, like)
-    if item.suffix.lower() == ".npz":
+    if format == "arrays":
         return arrays.read_npz(item)
+    if not isinstance(item, Path):
+        raise InputError("Data in memory should be a pair (x, y) or a DataFrame.")
     raise InputError(
         f"{item} is not a kind of file that kerasmlp reads. Give a table "
         f"({', '.join(TABLE_SUFFIXES)}), an .npz, a folder of IDX files or of class folders."

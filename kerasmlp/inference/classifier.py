@@ -102,7 +102,8 @@ class Classifier:
         """Write a `savedmodel`, `litert` or `onnx` model, and return its description's path."""
         from kerasmlp.inference.export import export
 
-        return export(lambda: self.model, self.recipe, self.link, Path(path), format)
+        portable = self.network.portable
+        return export(lambda: self.model, self.recipe, self.link, Path(path), format, portable)
 
     def score_batch(self, batch: Batch) -> np.ndarray:
         x = batch.x

@@ -1,103 +1,137 @@
 """Tables as batches for a model: columns matched by name, and read as in training."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import dataclasses
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
-from kerasmlp.data.readers.formats import open_table
-from kerasmlp.data.recipe import Recipe, expand
+from kerasmlp.data.readers.formats import format_of, is_table, open_table
+from kerasmlp.data.readers.frames import open_columns
+from kerasmlp.data.recipe import UNSEEN, Recipe, expand
+from kerasmlp.data.selection import ID_NAME
 from kerasmlp.data.source import Column
-from kerasmlp.data.sources import is_table
-from kerasmlp.data.tables import cells
-from kerasmlp.data.tables.assembly import (
-    LABEL_NAMES,
-    label_beside_pixels,
-    labelled_table,
-    pixel_columns,
-    require_labels,
-)
-from kerasmlp.data.tables.columns import ColumnReader, with_keys
-from kerasmlp.data.tables.raw import Table
+from kerasmlp.data.spelling import CATEGORY_KINDS
+from kerasmlp.data.tables.cells import BadCell, trimmed
+from kerasmlp.data.tables.columns import ColumnReader, Reading
+from kerasmlp.data.tables.header import LABEL_NAMES
+from kerasmlp.data.tables.label_column import find_label, require_labels, with_labels
+from kerasmlp.data.tables.pixels import label_beside_pixels, numbered_columns
+from kerasmlp.data.tables.raw import Hints, RawTable, Rows
+from kerasmlp.data.tables.words import with_keys
 from kerasmlp.errors import InputError, listed
-from kerasmlp.inference.inputs import BATCH_VALUES, Batch, array_batches, input_array
+from kerasmlp.inference.array_inputs import array_batches, input_array
+from kerasmlp.inference.batch import Batch, batch_rows
 
 
 def table_batches(item: Any, recipe: Recipe, id_column: str | None) -> Iterator[Batch]:
-    return _batches(open_table(_as_table(item, recipe)), recipe, id_column, None)
+    return _batches(_open(item, recipe), recipe, id_column, None)
 
 
 def labelled_batches(item: Any, recipe: Recipe, label: str | None) -> Iterator[Batch]:
-    if isinstance(item, tuple | list):
-        item = (_as_table(item[0], recipe), item[1])
-    table, index = labelled_table(item, label, usual=recipe.label)
+    if isinstance(item, tuple | list) and len(item) == 2 and not _are_records(item):
+        table, index = with_labels(_open(item[0], recipe), item[1])
+    else:
+        table = _open(item, recipe)
+        index = find_label(table, label, usual=recipe.label)
     return _batches(table, recipe, None, index)
 
 
-def _as_table(item: Any, recipe: Recipe) -> Any:
-    if isinstance(item, Mapping):
-        is_one_row = not any(np.ndim(value) for value in item.values())
-        columns = {name: [cells] if is_one_row else cells for name, cells in item.items()}
-        return pa.table({str(name): [*map(_text, cells)] for name, cells in columns.items()})
-    if isinstance(item, list) and item and isinstance(item[0], Mapping):
-        names = dict.fromkeys(name for row in item for name in row)
-        return _as_table({name: [row.get(name) for row in item] for name in names}, recipe)
-    if isinstance(item, Path) and item.suffix.lower() in (".npy", ".npz"):
+def _open(item: Any, recipe: Recipe) -> RawTable:
+    names = [column.name for column in recipe.columns]
+    if format_of(item) == "arrays":
         item = input_array(item)
-    if is_table(item):
+    if not is_table(item):
+        return open_columns(_as_columns(item, names))
+    form = recipe.table
+    hints = Hints(
+        names or recipe.pixel_columns,
+        header=False if form and not form.has_header and names else None,
+        sheet=form.sheet if form else None,
+        encoding=recipe.code_page,
+        is_preference=True,
+    )
+    if names and not form:
+        hints = hints._replace(sheet="1", is_preference=False)  # as format 1 chose
+    table = open_table(item, hints)
+    return _numbered_as_in_training(table, recipe) if names else table
+
+
+def _are_records(item: Any) -> bool:
+    return isinstance(item, list) and bool(item) and all(isinstance(r, Mapping) for r in item)
+
+
+def _as_columns(item: Any, names: Sequence[str]) -> Mapping[Any, Any]:
+    if isinstance(item, Mapping):
         return item
-    wanted = [column.name for column in recipe.columns]
-    rows = np.atleast_2d(np.asarray(item))
-    if isinstance(item, Path) or rows.shape[1:] != (len(wanted),):
+    if _are_records(item):
+        keys = dict.fromkeys(key for row in item for key in row)
+        return {key: [row.get(key) for row in item] for key in keys}
+    if hasattr(item, "iloc") and item.index.dtype.kind == "O":
+        return item.to_dict()  # one row of a DataFrame
+    if fields := getattr(getattr(item, "dtype", None), "names", None):
+        return {field: item[field] for field in fields}
+    # As objects, or the numbers in a mixed row would turn into text.
+    rows = np.atleast_2d(item if isinstance(item, np.ndarray) else np.array(item, object))
+    if isinstance(item, Path) or rows.shape[1:] != (len(names),):
         raise InputError(
             f"{item if isinstance(item, Path) else 'The input'} is no table, and this model "
-            f"takes one with the columns {listed(wanted, most=30)}."
+            f"takes one with the columns {listed(names, most=30)}."
         )
-    is_mixed = rows.dtype == object
-    return pa.table([[*map(_text, column)] if is_mixed else column for column in rows.T], wanted)
+    return dict(zip(names, rows.T, strict=True))
 
 
-def _text(value: Any) -> str:
-    return "" if value is None else str(value)
+def _numbered_as_in_training(table: RawTable, recipe: Recipe) -> RawTable:
+    """Without a header, columns are known by their place, which shifts if the label is left out."""
+    form, label = recipe.table, re.fullmatch(r"column_(\d+)", recipe.label or "")
+    if table.has_header or not form or not label or len(table.columns) == form.width:
+        return table
+    if len(table.columns) != form.width - 1:
+        raise InputError(
+            f"{table.name} has {len(table.columns)} columns and no header. Give it the "
+            f"{form.width} of the training file, or all of those but the label."
+        )
+    numbers = (number for number in range(1, form.width + 1) if number != int(label[1]))
+    return dataclasses.replace(table, columns=[f"column_{number}" for number in numbers])
 
 
 def _batches(
-    table: Table, recipe: Recipe, id_column: str | None, label: int | None
+    table: RawTable, recipe: Recipe, id_column: str | None, label: int | None
 ) -> Iterator[Batch]:
     carried = table.find(id_column, "the ID") if id_column else None
     if recipe.columns:
-        purpose = "the model uses it"
-        kinds = {table.find(column.name, purpose): column.kind for column in recipe.columns}
+        readings = {
+            table.find(column.name, "the model uses it"): Reading(column.kind, column.spelling)
+            for column in recipe.columns
+        }
+        if len(readings) < len(recipe.columns):
+            raise InputError(f"{table.name} has one column for two of the model's. Add the other.")
     else:
-        kinds = dict.fromkeys(_plain_columns(table, recipe, {label, carried}), "number")
-    reader = ColumnReader(table, kinds)
-    labeller = ColumnReader(table, {} if label is None else {label: "case_sensitive"})
-    done = 0
-    for rows, raw, columns in reader.batches():
-        names: Sequence[Any] = range(done + 1, done + len(rows) + 1)
-        done += len(rows)
+        readings = dict.fromkeys(_plain_columns(table, recipe, {label, carried}), Reading("number"))
+    for rows, columns in ColumnReader(table, readings).batches():
+        names = (rows.numbers - table.first_row + 1).tolist()
         if carried is not None:
-            names = cells.trim(raw[carried]).fill_null("").to_pylist()
-        labels = None
-        if label is not None:
-            column = labeller.parse(label, rows, raw)
-            require_labels(labeller, label, rows, raw, column)
-            labels = [column.levels[place] for place in column.values]
+            with table.locating(carried, rows.numbers):
+                names = [name or "" for name in trimmed(rows.cells[carried]).to_pylist()]
+        labels = None if label is None else _labels(table, label, rows)
         if recipe.columns:
-            parts = _expanded(recipe, columns, partial(_row_text, table, kinds, raw))
+            parts = _expanded(recipe, columns, partial(_row_text, table, readings, rows))
         else:
-            x = np.stack([column.values for column in columns]).T
-            if np.isnan(x).any():
-                row, place = np.argwhere(np.isnan(x))[0]
-                bad = cells.BadCell(row, "is empty. This model needs every value")
-                raise reader.error(list(kinds)[place], rows, raw, bad)
-            parts = array_batches(x, recipe, table.name)
+            parts = array_batches(_complete(table, readings, rows, columns), recipe, table.name)
         for part in parts:
             own = slice(part.names[0], part.names[-1] + 1)
-            yield Batch(part.x, names[own], part.show, labels and labels[own])
+            yield dataclasses.replace(part, names=names[own], labels=labels and labels[own])
+
+
+def _labels(table: RawTable, label: int, rows: Rows) -> list[str]:
+    column = ColumnReader(table, {label: Reading("case_sensitive")}).parse(label, rows)
+    with table.locating(label, rows.numbers):
+        require_labels(column)
+    return [column.levels[place] for place in column.values.tolist()]
 
 
 def _expanded(
@@ -106,30 +140,59 @@ def _expanded(
     for column, own in zip(columns, recipe.columns, strict=True):
         column.name = own.name
     encoded = recipe.encode([with_keys(column) for column in columns])
-    size = max(1, BATCH_VALUES // recipe.width)
+    is_category = np.array([column.kind in CATEGORY_KINDS for column in columns])
+    size = batch_rows(recipe)
     for start in range(0, len(encoded), size):
-        x = expand(encoded[start : start + size], recipe.expansion)
-        yield Batch(x, range(start, start + len(x)), partial(text, start))
+        part = encoded[start : start + size]
+        yield Batch(
+            expand(part, recipe.expansion),
+            range(start, start + len(part)),
+            partial(text, start),
+            encoded=part,
+            unseen=_by_column(recipe, (part == UNSEEN) & is_category),
+            empty=_by_column(recipe, np.isnan(part)),
+        )
 
 
-def _row_text(table: Table, used: Mapping[int, str], raw: Any, start: int, row: int) -> str:
-    return "\n".join(f"{table.columns[i]}: {_text(raw[i][start + row].as_py())}" for i in used)
+def _by_column(recipe: Recipe, flags: np.ndarray) -> Counter[str]:
+    counts = np.bincount(flags.nonzero()[1])
+    return Counter({recipe.columns[i].name: int(counts[i]) for i in np.flatnonzero(counts)})
 
 
-def _plain_columns(table: Table, recipe: Recipe, aside: set[int | None]) -> list[int]:
+def _row_text(table: RawTable, used: Iterable[int], rows: Rows, start: int, row: int) -> str:
+    cells = {table.columns[index]: rows.cells[index][start + row].as_py() for index in used}
+    return "\n".join(f"{name}: {'' if cell is None else cell}" for name, cell in cells.items())
+
+
+def _complete(
+    table: RawTable, used: Iterable[int], rows: Rows, columns: Sequence[Column]
+) -> np.ndarray:
+    x = np.stack([column.values for column in columns]).T
+    if np.isnan(x).any():
+        row, place = np.argwhere(np.isnan(x))[0]
+        with table.locating(list(used)[place], rows.numbers):
+            raise BadCell(row, "is empty. This model needs every value")
+    return x
+
+
+def _plain_columns(table: RawTable, recipe: Recipe, aside: set[int | None]) -> list[int]:
     """The columns that hold the pixels or numbers of a model that was not trained on a table."""
     if recipe.pixel_columns and recipe.pixel_columns[0] in table.columns:
         return [table.find(name, "a pixel") for name in recipe.pixel_columns]
-    rest = {
-        name: index
-        for index, name in enumerate(table.columns)
-        if index not in aside and name.lower() not in LABEL_NAMES
-    }
+    aside = aside | {table.row_names}
+    rest = {name: index for index, name in enumerate(table.columns) if index not in aside}
+    labels = {name for name in rest if name.lower() in LABEL_NAMES}
+    inputs = [name for name in rest if name not in labels and not ID_NAME.search(name)]
+    if "x" in map(str.lower, inputs) and len(inputs) < recipe.width:
+        labels -= {"y", "Y"}  # a coordinate
+    rest = {name: index for name, index in rest.items() if name not in labels}
     if len(rest) == recipe.width + 1 == 785 and not table.has_header:
-        del rest[table.columns[label_beside_pixels(table)]]
-    names = pixel_columns(list(rest), recipe.width) or list(rest)
+        del rest[table.columns[label_beside_pixels(table) or 0]]
+    names = numbered_columns(list(rest), recipe.width) or list(rest)
+    if len(names) > recipe.width:
+        names = [name for name in names if not ID_NAME.search(name)]
     if len(names) != recipe.width:
         raise InputError(
-            f"{table.name} has {len(names)} input columns, and the model takes {recipe.width}."
+            f"{table.name} has {len(rest)} input columns, and the model takes {recipe.width}."
         )
     return [rest[name] for name in names]

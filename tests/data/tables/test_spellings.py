@@ -10,7 +10,7 @@ import pytest
 
 from kerasmlp import InputError
 from kerasmlp.config.settings import validate
-from kerasmlp.data.dataset import prepare
+from kerasmlp.data.datasets import prepare
 from kerasmlp.data.readers import delimited
 from tests.helpers import SHARED_DATA, as_csv, parcels, read, write
 
@@ -120,7 +120,7 @@ def test_training_says_how_it_read_each_column():
     notes = "\n".join(prepared(write(Path("t.csv"), as_csv(rows))).notes)
     for line in (
         "id: left out, it numbers", "weight: number", "city: category, 3 values",
-        "fragile: boolean", "sent: date", "note: left out, it is free text",
+        "fragile: boolean", "sent: date", "note: left out, it is an identifier or free text",
         "DNIK: left out, it is the label", "x: left out, it has one value",
     ):  # fmt: skip
         assert line in notes
@@ -218,7 +218,7 @@ def test_a_bad_table_is_named_with_its_row_or_column(text, message):
 
 
 def test_a_table_too_large_for_memory_is_refused(monkeypatch):
-    monkeypatch.setattr("kerasmlp.data.tables.assembly.free_memory", lambda: 1000)
+    monkeypatch.setattr("kerasmlp.data.tables.scan.free_memory", lambda: 1000)
     with pytest.raises(InputError, match="too large"):
         prepared(write(Path("t.csv"), CLEAN))
 
