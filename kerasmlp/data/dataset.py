@@ -79,13 +79,6 @@ def _class_place(name: str, classes: list[str]) -> int:
     return (same or alike)[0]
 
 
-def prepare(source: Source, config: Config) -> Dataset:
-    """Moved to kerasmlp.data.datasets. This goes once nothing imports it from here."""
-    from kerasmlp.data import datasets
-
-    return datasets.prepare(source, config)
-
-
 def describe(dataset: Dataset) -> str:
     recipe = dataset.recipe
     names = {"train": "training", "val": "validation", "test": "test"}

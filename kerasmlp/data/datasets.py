@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Hashable
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -13,6 +13,7 @@ from kerasmlp.data.dataset import Dataset
 from kerasmlp.data.fitting import check_classes, encode, fit_recipe, with_scaling
 from kerasmlp.data.recipe import Recipe
 from kerasmlp.data.source import Source
+from kerasmlp.data.sources import Sources
 from kerasmlp.data.splits import split_off_test, split_off_validation
 from kerasmlp.data.units import find_units
 from kerasmlp.errors import InputError
@@ -25,14 +26,10 @@ _SPLIT_KEYS = _VALIDATION_KEYS | {"test_seed", "scale", "augment"}
 T = TypeVar("T")
 
 
-class Reader(Protocol):
-    def read(self, data: Data) -> Source: ...
-
-
 class Datasets:
     """The datasets of an experiment, for any number of threads. Treat them as read-only."""
 
-    def __init__(self, sources: Reader) -> None:
+    def __init__(self, sources: Sources) -> None:
         self._sources = sources
         self._lock = threading.Lock()
         self._makers: dict[int, _Maker] = {}

@@ -11,11 +11,12 @@ from PIL import Image
 
 from kerasmlp.data.digits import WORKING_SIDE, to_digit
 from kerasmlp.data.readers import idx, pictures
+from kerasmlp.data.readers.formats import TABLE_SUFFIXES, format_of, is_table
 from kerasmlp.data.recipe import Recipe
-from kerasmlp.data.sources import TABLE_SUFFIXES, is_table, locate
+from kerasmlp.data.sources import locate
 from kerasmlp.errors import InputError, listed
 from kerasmlp.inference.array_inputs import array_batches, check_range, input_array
-from kerasmlp.inference.batch import BATCH_VALUES, Batch  # noqa: F401
+from kerasmlp.inference.batch import Batch
 
 PICTURE_BATCH = 512
 
@@ -26,7 +27,7 @@ def read_batches(item: Any, recipe: Recipe, id_column: str | None = None) -> Ite
     elif isinstance(item, Image.Image):
         item = [item]
     if is_table(item) or isinstance(item, Mapping) or recipe.kind == "table":
-        from kerasmlp.inference.table_inputs import table_batches
+        from kerasmlp.inference.table_inputs import table_batches  # pyarrow is slow to import
 
         yield from table_batches(item, recipe, id_column)
     elif id_column:
@@ -54,7 +55,7 @@ def _is_picture_or_path(item: Any) -> bool:
 
 
 def _path_batches(path: Path, recipe: Recipe) -> Iterator[Batch]:
-    if path.is_dir():
+    if format_of(path) == "folder":
         if files := idx.idx_files(path):
             file = files.get(("test", "images")) or files.get(("train", "images"))
             if file:
@@ -63,7 +64,7 @@ def _path_batches(path: Path, recipe: Recipe) -> Iterator[Batch]:
         if not found:
             raise InputError(f"{path} holds no pictures ({listed(pictures.SUFFIXES)}).")
         return picture_batches(found, recipe)
-    if path.suffix.lower() in (".npy", ".npz"):
+    if format_of(path) == "arrays":
         return array_batches(input_array(path), recipe, str(path))
     if path.suffix.lower() in pictures.SUFFIXES:
         return picture_batches([path], recipe)
