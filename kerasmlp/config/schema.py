@@ -39,7 +39,7 @@ PARAMETERS = {
     "optimizer.momentum": ("optimizer.name", "sgd"),
     "optimizer.nesterov": ("optimizer.name", "sgd"),
 }
-PATH_KEYS = ("data.source", "data.test", "data.archives")
+PATH_KEYS = ("data.source", "data.test", "data.archives", "model.start_from")
 
 
 InitName = Literal["he", "glorot", "normal", "torch"]
@@ -73,6 +73,8 @@ class Model(Section):
     """`batch` or `layer`: Keras's normalisation, between each hidden layer and its activation."""
     factory: Annotated[str, *part()] | None = None
     """Your function from `(input_shape, classes)` to any Keras model, in place of the MLP."""
+    start_from: Annotated[str, Field(min_length=1)] | None = None
+    """A finished run whose weights this one starts from, with its network, inputs and classes."""
 
 
 def _classes_as_text(weights: Any) -> Any:
@@ -105,7 +107,7 @@ class Optimizer(Section):
     args: Arguments = {}
     """Keyword arguments of the optimizer, such as `clipnorm: 1`."""
     learning_rate: Annotated[Positive, Field(le=1e30)] = 0.1
-    """The peak rate."""
+    """The peak rate. `auto` searches for each setting's own."""
     momentum: Fraction = 0
     """Share of the velocity that each step keeps."""
     nesterov: bool = False

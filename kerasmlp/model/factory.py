@@ -9,10 +9,13 @@ from typing import Any
 from kerasmlp.backend import keras
 from kerasmlp.config.schema import Config, Model
 from kerasmlp.config.settings import flatten, validate
+from kerasmlp.data.continued import ContinuedDataset
 from kerasmlp.data.dataset import Dataset
 from kerasmlp.data.scaling import Scaling
+from kerasmlp.errors import InputError
 from kerasmlp.model import inputs as input_layers
 from kerasmlp.model.activations import activation_function, activation_layer, is_layer
+from kerasmlp.model.earlier_weights import load_earlier_weights
 from kerasmlp.model.initializers import dense_weights
 from kerasmlp.model.own_code import load_part
 
@@ -36,6 +39,8 @@ def build_model(
     so scale them first.
     """
     config = validate(flatten({"model": settings, "seed": seed})).model
+    if config.start_from:
+        raise InputError("start_from is for kerasmlp.train. Open a run with kerasmlp.load.")
     shape = (input_shape,) if isinstance(input_shape, int) else tuple(input_shape)
     return _network(config, shape, classes, seed)
 
@@ -44,7 +49,10 @@ def model_for(config: Config, dataset: Dataset) -> keras.Model:
     """The untrained model of a run, with the scaling of its data inside."""
     recipe = dataset.recipe
     shape, classes = tuple(recipe.shape), len(recipe.classes)
-    return _network(config.model, shape, classes, config.draw_seed, recipe.scaling)
+    model = _network(config.model, shape, classes, config.draw_seed, recipe.scaling)
+    if isinstance(dataset, ContinuedDataset):
+        load_earlier_weights(model, dataset.model_file, config)
+    return model
 
 
 def _network(
