@@ -8,9 +8,10 @@ import numpy as np
 
 from kerasmlp.config.data_section import Data
 from kerasmlp.data.readers import idx, images
+from kerasmlp.data.readers.formats import is_table
 from kerasmlp.data.recipe import Recipe, expand
 from kerasmlp.data.source import Source
-from kerasmlp.data.sources import is_table, read_source
+from kerasmlp.data.sources import read_source
 from kerasmlp.data.spelling import category_key
 from kerasmlp.errors import InputError, listed
 from kerasmlp.inference.array_inputs import array_batches

@@ -43,7 +43,7 @@ class Network:
     @property
     def portable(self) -> bytes | None:
         """The network as ONNX. None once the Keras model is open, since it may be changed."""
-        return self._stored_portable if self._model is None else None
+        return self._stored_portable if self._onnx_forward else None
 
     @property
     def widths(self) -> tuple[int, int]:
