@@ -8,7 +8,8 @@ import numpy as np
 
 from kerasmlp.analysis.influence import largest_effect, row_effects
 from kerasmlp.analysis.metrics import constant_guess
-from kerasmlp.analysis.ranking import Ranking, Replicate, Setting, has_rows
+from kerasmlp.analysis.ranking import Ranking, Replicate, Setting
+from kerasmlp.analysis.run_scores import has_rows
 from kerasmlp.analysis.statistics import Estimate
 from kerasmlp.config.schema import MetricName
 
@@ -135,7 +136,8 @@ def _with_rows(
         of_runs=by_block.var(ddof=1) / count,
         runs_freedom=count - 1,
         of_both=(in_cells - in_totals / count) / (count * (count - 1)),
-        with_endless_seeds=of_pool + of_training,
+        # Where no row was validated twice, most of its effect may yet prove to be the run's luck.
+        with_endless_seeds=(of_pool + of_training) / (1 if revisits else 4),
     )
 
 

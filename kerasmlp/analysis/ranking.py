@@ -8,8 +8,9 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from kerasmlp.analysis import metrics
+from kerasmlp.analysis.run_scores import score, wanted_metrics
 from kerasmlp.config.schema import Config, MetricName
-from kerasmlp.store import HELD_OUT, StoredRun
+from kerasmlp.store import StoredRun
 
 RATE = "optimizer.learning_rate"
 REPLICATE_KEYS = ("seed", "data.fold", "data.test_seed")
@@ -133,33 +134,6 @@ def rank(settings: Sequence[Setting]) -> Ranking:
     is_tuned = 1 < len(at_best_rate) <= 2 * several
     compared = list(at_best_rate.values()) if is_tuned else candidates
     return Ranking(metric, scores, dict(rates), compared, is_tuned)
-
-
-def has_rows(run: StoredRun) -> bool:
-    """Whether it stored its held-out scores per row, which format 1 did not."""
-    return (run.folder / HELD_OUT).exists()
-
-
-def score(run: StoredRun, split: str, metric: MetricName) -> float | None:
-    """From result.json where it is there, which is quicker than from the rows."""
-    stored = getattr(run.result, f"{split}_{metric}", None)
-    if stored is not None or split == "train" or (metric == "log_loss" and not run.config.link):
-        return stored
-    held_out = run.held_out(split)
-    if held_out is None:
-        return None
-    return metrics.metric_value(metric, held_out.labels, held_out.scores, run.config.link)
-
-
-def wanted_metrics(runs: Sequence[StoredRun]) -> Iterable[MetricName]:
-    """What should rank these runs, and then what to use if some of them cannot give that."""
-    if all(map(has_rows, runs)):
-        named = {run.config.train.metric for run in runs if run.config.train.metric}
-        if len(named) == 1:
-            yield from named
-        if runs and (held_out := runs[0].held_out("val") or runs[0].held_out("test")):
-            yield metrics.default_metric(held_out.labels)
-    yield "accuracy"
 
 
 def _validation_scores(

@@ -84,8 +84,8 @@ def _sentence(rows: Sequence[Sequence[str]], data_sets: int) -> str:
             f"Undecided, because a best learning rate lies at an edge of the grid: {undecided} "
             "of the others. Each data set's section says which rates to add."
         )
-    if close := words.count("cannot tell apart"):
-        which = "any other setting" if close == len(words) else f"{close} of the others"
+    if close := [f"({row[0]})" for row in rows if row[1] == "cannot tell apart"]:
+        which = "any other setting" if len(close) == len(words) else listed(close, most=3)
         sentences.append(
             f"These data sets cannot tell it apart from {which}: that takes more data sets."
         )

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from kerasmlp.analysis.ranking import RATE, Setting, has_rows
+from kerasmlp.analysis.ranking import RATE, Setting
+from kerasmlp.analysis.run_scores import has_rows
 from kerasmlp.analysis.verdicts import Verdict
 from kerasmlp.errors import listed
 from kerasmlp.report.study import Study
@@ -106,7 +107,7 @@ def _close_ones(study: Study) -> Iterator[str]:
     elif hopeful:
         remedy = f"More seeds may settle {hopeful} of the {len(close)}; the rest need more data."
     else:
-        remedy = "More seeds would not settle so small a gap: only more data would help."
+        remedy = "More seeds are unlikely to settle so small a gap: that takes more data."
     yield f"{opening} {extent}. {remedy}"
 
 
@@ -173,4 +174,5 @@ def _names(study: Study, verdicts: Sequence[Verdict]) -> str:
 
 
 def _settings(study: Study, settings: Iterable[Setting]) -> str:
-    return listed((f"({study.names[setting]})" for setting in settings), most=3)
+    names = [f"({study.names[setting]})" for setting in settings]
+    return listed(names, most=3 if len(names[0]) < 40 else 1)

@@ -6,11 +6,10 @@ import numpy as np
 
 from kerasmlp.analysis import metrics
 from kerasmlp.analysis.influence import largest_effect, row_effects
-from kerasmlp.analysis.ranking import score, wanted_metrics
+from kerasmlp.analysis.run_scores import class_sizes, score, wanted_metrics
 from kerasmlp.config.schema import MetricName
 from kerasmlp.errors import listed
 from kerasmlp.report.curves import SPLIT_NAMES, curve
-from kerasmlp.report.study import class_sizes
 from kerasmlp.report.wording import METRIC_NAMES, capital, counted, gap_text, score_text
 from kerasmlp.store import StoredRun
 

@@ -45,6 +45,7 @@ class Picture:
     file: str  # relative to the report
     caption: str
     content: bytes  # PNG or SVG, by the file's name
+    is_wide: bool = False  # on a phone it scrolls, since it would be too small to read
 
     @property
     def address(self) -> str:

@@ -16,7 +16,7 @@ from kerasmlp.report.study import Study
 from kerasmlp.report.tables import WIDEST_GRID
 from kerasmlp.report.wording import METRIC_NAMES, capital, gap_text, is_percent
 
-MOST_GAPS = 30
+MOST_GAPS = 20
 MOST_LINES = len(plots.COLORS)
 MOST_RANGES = 6
 _COLORS = {
@@ -35,10 +35,10 @@ def gaps(study: Study, file: str) -> Picture:
         textwrap.wrap(plots.plain(str(study.names[v.setting])), 46, max_lines=3, placeholder=" …")
         for v in shown
     ]
-    step = 0.1 + 0.15 * max(map(len, names))
+    step = 0.1 + 0.165 * max(map(len, names))
     with plots.drawing():
         margin = max(plots.text_width(line) for name in names for line in name) + 0.25
-        width, height = max(margin + 4.0, 6.4), step * len(shown) + 1.0
+        width, height = max(margin + 3.6, 6.4), step * len(shown) + 1.0
         figure = plots.new_figure(width, height)
         box = (margin / width, 0.55 / height, 1 - (margin + 0.3) / width, 1 - 1.0 / height)
         axes = figure.add_axes(box, ylim=(len(shown) - 0.5, -0.5))
@@ -100,7 +100,7 @@ def against_values(study: Study, prefix: str) -> list[Block]:
             y = [study.ranking.mean(setting) for setting in study.ranking.scores]
             lines = [plots.Line("", x, y, 0, "."), plots.Line("", x[:1], y[:1], 2, "o")]
             panel = _score_panel(study, lines, key)
-            panel.x_scale = "log" if 0 < 30 * min(x) < max(x) else "linear"
+            panel.x_scale = "log" if min(x) > 0 and 5 * np.median(x) < max(x) else "linear"
             file = f"{prefix}range-{len(pictures) + 1}.svg"
             caption = f"A dot per setting, by {labels.short_key(key)}. The best is green."
             pictures.append(Picture(file, caption, plots.chart([panel], file, plots.NARROW)))
@@ -151,7 +151,7 @@ def learning_curves(study: Study, split: str, file: str) -> Picture:
 
     which = f", for the first {MOST_LINES} settings" if len(settings) > MOST_LINES else ""
     panels = [panel(shown) for shown in dict.fromkeys([split, "train"])]
-    return Picture(file, f"Means over runs{which}.", plots.chart(panels, file))
+    return Picture(file, f"Means over runs{which}.", plots.chart(panels, file), is_wide=True)
 
 
 def _mean_curve(setting: Setting, split: str) -> tuple[np.ndarray, np.ndarray]:

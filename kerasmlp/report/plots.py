@@ -23,7 +23,7 @@ NARROW, MEDIUM, WIDE = 3.4, 6.4, 9.6  # inches
 LEGEND = {"frameon": False, "columnspacing": 1.2, "handletextpad": 0.4, "handlelength": 1.4}
 TILE, CELL_WIDTH, CELL_HEIGHT = 84, 128, 132
 
-_FONT_SIZE = 9.5
+_FONT_SIZE = 10
 _MAKER = ("Software", "kerasmlp")
 _DRAWING = threading.Lock()  # Matplotlib's settings and font cache are not safe across threads
 _STYLE: Any = {
@@ -125,13 +125,13 @@ def chart(panels: Sequence[Panel], file: str = ".png", width: float = WIDE) -> b
         texts = [_shortened(plain(label), width - 0.6) for label in labels]
         widest = max(map(text_width, texts), default=0)
         columns = max(1, min(5, int(width / (widest + 0.45))))
-        below = 0.6 + 0.21 * math.ceil(len(labels) / columns)
+        below = 0.6 + 0.22 * math.ceil(len(labels) / columns)
         tall = 2.4 if width == NARROW else 2.85
         height, share = below + tall + 0.35, 1 / len(panels)
         figure = new_figure(width, height)
         handles: dict[str, Any] = {}
         for index, panel in enumerate(panels):
-            box = (index * share + 0.75 / width, below / height, share - 1 / width, tall / height)
+            box = (index * share + 0.8 / width, below / height, share - 1.05 / width, tall / height)
             axes = figure.add_axes(box)
             handles |= {line.label: _draw(axes, line) for line in panel.lines}
             _label(axes, panel)
@@ -168,6 +168,8 @@ def _label(axes: Any, panel: Panel) -> None:
         is_grid = len(places) <= 9 and min(np.diff(np.log(places)), default=1) > 0.4
         if is_grid or places[-1] < 10 * places[0]:
             axes.set_xticks(places if is_grid else [places[0], places[-1]])
+        elif places[-1] < 300 * places[0]:
+            axes.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 3)))
         axes.xaxis.set_major_formatter("{x:.3g}")
     if panel.is_log:
         axes.set_yscale("log")

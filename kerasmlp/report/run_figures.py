@@ -30,9 +30,8 @@ def learning_curves(run: StoredRun) -> Picture:
     caption = "The training curves are running means during each epoch."
     if run.result.blend:
         caption += " These are the curves of the blend's main member."
-    return Picture(
-        "curves.png", caption, plots.chart([accuracy, plots.Panel("Loss", lines("loss"))])
-    )
+    picture = plots.chart([accuracy, plots.Panel("Loss", lines("loss"))])
+    return Picture("curves.png", caption, picture, is_wide=True)
 
 
 def thresholds(held_out: HeldOut, classes: Sequence[str], link: str | None) -> list[Picture]:
@@ -67,7 +66,7 @@ def thresholds(held_out: HeldOut, classes: Sequence[str], link: str | None) -> l
         name, points_of = "the predicted class", calibration(chances.max(axis=1), is_right)
     lines = [plots.Line(name, *points_of, 0, "o-"), _DIAGONAL]
     note = "Honest probabilities lie on the diagonal."
-    title = "Calibration: share come true"
+    title = "Calibration: true share"
     return [*pictures, _picture("calibration", title, lines, "probability given", note)]
 
 

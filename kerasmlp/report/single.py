@@ -7,12 +7,11 @@ import numpy as np
 
 from kerasmlp import store
 from kerasmlp.analysis import metrics
-from kerasmlp.analysis.ranking import score
+from kerasmlp.analysis.run_scores import class_sizes, score
 from kerasmlp.config import labels
 from kerasmlp.config.files import to_yaml
 from kerasmlp.config.schema import MetricName
 from kerasmlp.report import run_figures
-from kerasmlp.report.comparison import compare
 from kerasmlp.report.curves import SPLIT_NAMES
 from kerasmlp.report.diagnosis import outcome, problems
 from kerasmlp.report.document import (
@@ -27,7 +26,6 @@ from kerasmlp.report.document import (
     percent,
     write_document,
 )
-from kerasmlp.report.study import class_sizes
 from kerasmlp.report.wording import METRIC_NAMES, counted, score_text
 from kerasmlp.store import StoredRun
 
@@ -100,6 +98,8 @@ def _score_table(
 
 def _cost(result: store.Result) -> str:
     took = f"Training took {result.train_seconds:.1f} s, compilation included."
+    if result.train_rows_scored:
+        took += f" The training scores are of a sample of {result.train_rows_scored:,} rows."
     if result.blend:
         return (
             f"{took} The validation scores are slightly flattering, since the blend was chosen "
@@ -154,6 +154,8 @@ def _behaviour(run: StoredRun) -> list[Block]:
 
 
 def _blend(run: StoredRun, folder: Path) -> list[Block]:
+    from kerasmlp.report.comparison import compare  # it imports SciPy, which other runs can spare
+
     shares = sorted(run.result.blend.items(), key=lambda item: -item[1])
     rows = [[Path(member).name, percent(share)] for member, share in shares]
     blocks: list[Block] = [Heading("What is blended"), Table("", ["run", "share"], rows)]

@@ -9,7 +9,8 @@ from statistics import fmean
 import numpy as np
 
 from kerasmlp.analysis import metrics
-from kerasmlp.analysis.ranking import Ranking, Setting, group_settings, rank, score
+from kerasmlp.analysis.ranking import Ranking, Setting, group_settings, rank
+from kerasmlp.analysis.run_scores import class_sizes, score
 from kerasmlp.analysis.verdicts import Verdict, judge
 from kerasmlp.config import labels
 from kerasmlp.config.schema import MetricName
@@ -77,16 +78,6 @@ def _data_names(runs: Sequence[StoredRun]) -> list[str]:
         if len(set(names)) == len(runs):
             return names
     return [f"{s} (hash {r.result.data_hash[:8]})" for s, r in zip(sources, runs, strict=True)]
-
-
-def class_sizes(run: StoredRun, split: str) -> np.ndarray:
-    """Rows per class. Format 1 kept them for one split, which stands in for the other."""
-    if split not in run.result.rows:
-        return np.zeros(0)
-    if held_out := run.held_out(split):
-        return np.bincount(held_out.labels)
-    true, _, counts = np.array(run.details.confusion).T
-    return np.bincount(true, counts)
 
 
 def mean_score(setting: Setting, split: str, metric: MetricName) -> float | None:

@@ -62,9 +62,15 @@ def p_text(p: float | None) -> str:
 
 def grid_table(study: Study) -> Table | None:
     """Validation scores with a column per value of one key. None where the keys form no grid."""
-    keys = list(study.names[study.best_first[0]].values)
+    keys = sorted(study.names[study.best_first[0]].values, key=lambda key: key == RATE)
+    most = max(len(setting.finished) for setting in study.names)
+    caption = f"Validation {METRIC_NAMES[study.metric]}"
+    if len(keys) == 1:
+        rows = [[str(name), _grid_cell(study, s, most)] for s, name in study.names.items()]
+        shades = [["", _shade(study, setting)] for setting in study.names]
+        return Table("", ["setting", caption], rows, shades=shades)
     # The learning rate goes across if it can; otherwise the key that was swept last.
-    for across in sorted(keys[::-1], key=lambda key: key != RATE):
+    for across in reversed(keys):
         in_order = sorted(study.names.values(), key=lambda name: value_order(name.values[across]))
         columns = list(dict.fromkeys(name.texts.get(across, "none") for name in in_order))
         lines: dict[str, dict[str, Setting]] = {}
@@ -76,9 +82,8 @@ def grid_table(study: Study) -> Table | None:
     else:
         return None
     cells = [[line.get(column) for column in columns] for line in lines.values()]
-    most = max(len(setting.finished) for setting in study.names)
     return Table(
-        f"Validation {METRIC_NAMES[study.metric]}, with a column per {across}. Darker is better.",
+        f"{caption}, with a column per {across}. Darker is better.",
         ["", *columns],
         [
             [rest, *(_grid_cell(study, setting, most) for setting in line)]

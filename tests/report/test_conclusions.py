@@ -95,7 +95,7 @@ def test_test_seeds_are_replicates():
 
 
 @pytest.mark.parametrize(
-    ("same_rows", "remedy"), [(True, "only more data would help"), (False, "More seeds may")]
+    ("same_rows", "remedy"), [(True, "that takes more data"), (False, "More seeds may")]
 )
 def test_it_says_whether_seeds_or_data_would_settle_a_gap(same_rows, remedy):
     for luck, (name, accuracy) in enumerate([("a", 0.815), ("b", 0.8)]):
