@@ -78,7 +78,7 @@ def nadeau_and_bengio(ranking):
 
 def shares(case, tables, handicap=0.0):
     """For each test: how often it calls any setting worse or, given a handicap, the first one."""
-    random = np.random.default_rng(zlib.crc32(f"{case} {handicap}".encode()))
+    random = np.random.default_rng(zlib.crc32(f"{handicap} {case}".encode()))
     counts = {ours: 0, nadeau_and_bengio: 0}
     with tempfile.TemporaryDirectory() as folder:
         for _ in range(tables):

@@ -13,7 +13,9 @@ from kerasmlp.analysis.run_scores import has_rows
 from kerasmlp.analysis.statistics import Estimate
 from kerasmlp.config.schema import MetricName
 
-CLEAR_SKILL = 4.5  # in standard errors above a constant guess; set by benchmarks/verdicts.py
+# Both were set by simulation, with the cases of benchmarks/verdicts.py.
+CLEAR_SKILL = 4.2  # in standard errors above a constant guess
+TRAINING_LUCK = 1.5  # times the rows' variance: 1 in theory, and more for its heavy tails
 
 
 class _Rows(NamedTuple):
@@ -126,7 +128,8 @@ def _with_rows(
     # mostly noise. That fades as they rise above a constant guess.
     guess = constant_guess(np.bincount(label_of_row[label_of_row >= 0]))[metric] or 0
     skill = max(ranking.sign * (ranking.mean(ranking.compared[0]) - guess), 0) / np.sqrt(of_pool)
-    of_training = of_pool / (1 + (skill / CLEAR_SKILL) ** 4) if pool > validated else 0
+    luck = TRAINING_LUCK / (1 + (skill / CLEAR_SKILL) ** 6)
+    of_training = luck * of_pool if pool > validated else 0
 
     by_block = np.bincount(blocks, differences) / block_sizes
     return Estimate(

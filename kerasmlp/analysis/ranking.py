@@ -95,7 +95,8 @@ def group_settings(runs: Iterable[StoredRun]) -> list[Setting]:
     groups = defaultdict(list)
     for run in runs:
         config, result = run.config.model_dump_json(exclude=_NO_PART_OF_A_SETTING), run.result
-        family = f"{config} {result.data_hash} {result.trainer} {result.settings.get('variant')}"
+        variant = result.settings.get("variant")
+        family = f"{config} {result.data_hash} {result.trainer} {variant} {result.blend}"
         groups[family, run.config.optimizer.learning_rate].append(run)
     settings = []
     for (family, rate), group in groups.items():

@@ -160,8 +160,9 @@ def _cautions(study: Study) -> Iterator[str]:
         )
     elif unused := {run.config.train.metric for run in runs} - {study.metric, None}:
         yield (
-            f"train.metric is {listed(sorted(map(str, unused)))} for some runs, but not every run "
-            f"asks for that and can give it, so {METRIC_NAMES[study.metric]} ranks them."
+            f"Not every run asks for {listed(sorted(map(str, unused)))} and can give it, so "
+            f"{METRIC_NAMES[study.metric]} ranks them. Log loss needs probabilities, and AUC two "
+            "classes among each run's validation rows."
         )
 
 

@@ -31,7 +31,10 @@ def outcome(run: StoredRun) -> str:
         f"{counted(result.rows[split], 'row')}{trained}.",
         f"A constant guess scores {score_text(metric, _guess(run)[metric])}.",
     ]
-    if margin := _margin(run, metric):
+    margin = _margin(run, metric)
+    if margin and margin > 0.5 and metric != "log_loss":
+        sentences.append("So few rows say next to nothing of the score on others.")
+    elif margin:
         sentences.append(f"Other rows could move the score by {gap_text(metric, margin, True)}.")
     return " ".join(sentences)
 

@@ -55,6 +55,7 @@ def value_order(value: Any) -> Any:
 def _facts(run: StoredRun) -> dict[str, Any]:
     facts = flatten(run.config.resolved())
     facts |= {"trainer": run.result.trainer, "data_hash": run.result.data_hash[:8]}
+    facts["blend"] = len(run.result.blend) or None
     facts |= run.result.settings | {RATE: run.config.optimizer.learning_rate}
     return {key: value for key, value in facts.items() if key not in _NO_NAMES}
 

@@ -163,3 +163,30 @@ def test_finding_the_best_run_imports_nothing_slow():
     )
     modules = set(python("-c", code, env={"PYTHONPATH": str(ROOT)}).stdout.split())
     assert "numpy" in modules and not {"scipy", "matplotlib"} & modules
+
+
+@pytest.mark.parametrize("status", ["diverged", "failed", "interrupted"])
+def test_a_sweep_in_which_nothing_finished_says_so(status):
+    add("a", 0.9, folds=[1, 2], status=status)
+    add("b", 0.8, folds=[1, 2], status=status)
+    assert "none can be named best" in kerasmlp.write_report(SWEEP, out="out").conclusion
+
+
+def test_runs_without_stored_rows_get_a_cautious_test():
+    for name, accuracy in (("a", 0.9), ("near", 0.892), ("far", 0.8)):
+        add(name, accuracy, luck=0)
+    assert verdicts()["near"] == "worse"
+    for path in SWEEP.rglob(store.HELD_OUT):
+        path.unlink()
+    assert verdicts() == {"a": "highest", "near": "cannot tell apart", "far": "worse"}
+    assert "cautious" in kerasmlp.write_report(SWEEP, out="out").conclusion
+
+
+def test_more_seeds_on_the_same_periods_are_no_more_periods():
+    """One setting leads in three periods of four, and would do so with any number of seeds."""
+    for seed in range(6):
+        more = {"seed": seed, "data.time": "day"}
+        add("a", 0.8, more=more, folds=[1, 2, 3, 4], rows=4000)
+        add("b", 0.7, more=more, folds=[1, 2, 3], rows=4000)
+        add("b", 0.85, more=more, folds=[4], rows=4000)
+    assert verdicts()["b"] == "cannot tell apart"
