@@ -1,47 +1,35 @@
 """An MLP as a TF1 graph: placeholders, variable scopes, a loss, a training op and summaries.
 
-The activations, losses and update rules are written here independently of kerasmlp's, on
-purpose: `legacy_graph.compare` checks each side against the other.
+Like its layers, the losses and update rules are written independently of kerasmlp's.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from kerasmlp.backend import tf as tf2
-from kerasmlp.config.schema import Config, Loss, Optimizer
-
-tf = tf2.compat.v1
-Tensor = Any
+from kerasmlp.config.schema import Config, Loss, Model, Optimizer
+from legacy_graph.layers import ACTIVATIONS, Tensor, batch_norm, dense, dropout, tf
 
 
-def gelu(u: Tensor) -> Tensor:
-    return 0.5 * u * (1 + tf.tanh(math.sqrt(2 / math.pi) * (u + 0.044715 * u * u * u)))
-
-
-ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
-    "relu": tf.nn.relu,
-    "sigmoid": tf.sigmoid,
-    "tanh": tf.tanh,
-    "gelu": gelu,
-    "softmax": tf.nn.softmax,
-    "linear": tf.identity,
-    "elu": tf.nn.elu,
-    "selu": tf.nn.selu,
-    "silu": lambda u: u * tf.sigmoid(u),
-    "softplus": tf.nn.softplus,
-    "leaky_relu": lambda u: tf.nn.leaky_relu(u, alpha=0.2),
-}
-
-
-def layer(inputs: Tensor, units: int, activation: str) -> Tensor:
-    """One dense layer, with He initialisation, in the current variable scope."""
-    fan_in = int(inputs.shape[1])
-    he = tf.random_normal_initializer(stddev=math.sqrt(2 / fan_in))
-    weights = tf.get_variable("weights", [fan_in, units], initializer=he)
-    biases = tf.get_variable("biases", [units], initializer=he)
-    return ACTIVATIONS[activation](tf.nn.bias_add(tf.matmul(inputs, weights), biases))
+def network(
+    model: Model, x: Tensor, classes: int, keep_prob: Tensor, is_training: Tensor
+) -> tuple[list[Tensor], list[Tensor]]:
+    """Each layer's outputs, of which the last are the scores, and each dropout's noise."""
+    outputs, noises = [], []
+    for depth, units in enumerate(model.hidden, start=1):
+        with tf.variable_scope(f"hide{depth}_scope"):
+            x = dense(x, units, model)
+            if model.normalization == "batch":
+                x = batch_norm(x, is_training)
+            x = ACTIVATIONS[model.activation](x)
+            outputs.append(x)
+            if model.dropout:
+                noises.append(tf.random_uniform(tf.shape(x)))
+                x = dropout(x, keep_prob, noises[-1])
+    with tf.variable_scope(f"hide{len(outputs) + 1}_scope"):
+        outputs.append(ACTIVATIONS[model.output_activation](dense(x, classes, model)))
+    return outputs, noises
 
 
 def row_losses(loss: Loss, targets: Tensor, scores: Tensor) -> Tensor:
@@ -50,10 +38,11 @@ def row_losses(loss: Loss, targets: Tensor, scores: Tensor) -> Tensor:
     if loss.name == "hinge":
         true_score = tf.reduce_sum(targets * scores, axis=1, keepdims=True)
         return tf.reduce_sum((1 - targets) * tf.nn.relu(loss.margin - true_score + scores), axis=1)
-    if loss.label_smoothing:
-        share = loss.label_smoothing
-        targets = (1 - share) * targets + share / int(scores.shape[1])
-    return tf.nn.softmax_cross_entropy_with_logits_v2(labels=targets, logits=scores)
+    if loss.name == "cross_entropy":
+        if share := loss.label_smoothing:
+            targets = (1 - share) * targets + share / int(scores.shape[1])
+        return tf.nn.softmax_cross_entropy_with_logits_v2(labels=targets, logits=scores)
+    raise ValueError(f"The graph has no loss {loss.name}.")
 
 
 def learning_rate(optimizer: Optimizer, global_step: Tensor, total_steps: int) -> Tensor:
@@ -69,9 +58,11 @@ def learning_rate(optimizer: Optimizer, global_step: Tensor, total_steps: int) -
 
 
 def make_optimizer(optimizer: Optimizer, rate: Tensor) -> Any:
-    if optimizer.name != "sgd":
+    if optimizer.name in ("adam", "adamw"):
         # TF1's own epsilon is 1e-8, and Keras's 1e-7.
         return tf.train.AdamOptimizer(rate, epsilon=1e-7)
+    if optimizer.name != "sgd":
+        raise ValueError(f"The graph has no optimizer {optimizer.name}.")
     if optimizer.momentum:
         return tf.train.MomentumOptimizer(rate, optimizer.momentum, use_nesterov=optimizer.nesterov)
     return tf.train.GradientDescentOptimizer(rate)
@@ -81,14 +72,17 @@ def make_optimizer(optimizer: Optimizer, rate: Tensor) -> Any:
 class Graph:
     input_x: Tensor
     input_y: Tensor
+    keep_prob: Tensor
+    is_training: Tensor
     outputs: list[Tensor]  # of each layer; the last is the scores
+    noises: list[Tensor]
     row_losses: Tensor
     loss: Tensor
     predictions: Tensor
     rate: Tensor
     global_step: Tensor
-    variables: list[Tensor]
-    gradients: list[Tensor]
+    variables: list[Tensor]  # the network's own, moving averages included
+    gradients: dict[str, Tensor]  # by their variables' names
     optimizer: Any
     train_op: Any
     summaries: Tensor
@@ -100,12 +94,12 @@ def build_graph(
     """Add the network with `widths` = (inputs, *hidden, classes) to the default graph."""
     input_x = tf.placeholder(tf.float32, [None, widths[0]], name="input_x")
     input_y = tf.placeholder(tf.float32, [None, widths[-1]], name="input_y")
+    # Unless a training step feeds them, the graph predicts.
+    keep_prob = tf.placeholder_with_default(1.0, [], name="keep_prob")
+    is_training = tf.placeholder_with_default(False, [], name="is_training")
 
-    activations = [config.model.activation] * (len(widths) - 2) + [config.model.output_activation]
-    outputs = [input_x]
-    for depth, (units, activation) in enumerate(zip(widths[1:], activations, strict=True), 1):
-        with tf.variable_scope(f"hide{depth}_scope"):
-            outputs.append(layer(outputs[-1], units, activation))
+    outputs, noises = network(config.model, input_x, widths[-1], keep_prob, is_training)
+    variables = tf.global_variables()
     scores = outputs[-1]
 
     with tf.name_scope("loss_op"):
@@ -120,26 +114,31 @@ def build_graph(
         accuracy = tf.reduce_mean(tf.cast(is_right, tf.float32))
 
     global_step = tf.train.get_or_create_global_step()
-    variables = tf.trainable_variables()
+    weights = tf.trainable_variables()
     with tf.name_scope("training_op"):
         rate = learning_rate(config.optimizer, global_step, total_steps)
         optimizer = make_optimizer(config.optimizer, rate)
-        gradients = tf.gradients(loss, variables)
-        train_op = _update(config.optimizer, optimizer, rate, variables, gradients, global_step)
+        gradients = tf.gradients(loss, weights)
+        # Without this, batch normalisation trains well and then predicts with mean 0, variance 1.
+        with tf.control_dependencies(tf.get_collection(tf.GraphKeys.UPDATE_OPS)):
+            train_op = _update(config.optimizer, optimizer, rate, weights, gradients, global_step)
 
     tf.summary.scalar("loss", loss)
     tf.summary.scalar("error_rate", 1 - accuracy)
     return Graph(
         input_x=input_x,
         input_y=input_y,
-        outputs=outputs[1:],
+        keep_prob=keep_prob,
+        is_training=is_training,
+        outputs=outputs,
+        noises=noises,
         row_losses=losses,
         loss=loss,
         predictions=predictions,
         rate=rate,
         global_step=global_step,
         variables=variables,
-        gradients=gradients,
+        gradients={w.op.name: gradient for w, gradient in zip(weights, gradients, strict=True)},
         optimizer=optimizer,
         train_op=train_op,
         summaries=tf.summary.merge_all(),

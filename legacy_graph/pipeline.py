@@ -32,11 +32,15 @@ PICTURE = "classified.png"
 STEPS_PER_REPORT = 100
 
 
-def train_graph(config: Config, dataset: Dataset, path: Path, listener: Listener) -> StoredRun:
-    folder = RunFolder.start(path, config, dataset, trainer="legacy_graph")
+def train_graph(
+    config: Config, dataset: Dataset, path: Path, listener: Listener, own_init: bool = False
+) -> StoredRun:
+    # Reports then tell the two apart, and can say how to train the run again.
+    trainer = "legacy_graph --own-init" if own_init else "legacy_graph"
+    folder = RunFolder.start(path, config, dataset, trainer=trainer)
     started = time.perf_counter()
     with ExitStack() as still_open:
-        running = still_open.enter_context(open_session(config, dataset))
+        running = still_open.enter_context(open_session(config, dataset, own_init))
         with running.session.graph.as_default():
             saver = tf.train.Saver(save_relative_paths=True)
             writer = tf.summary.FileWriter(str(path), running.session.graph)
@@ -49,7 +53,7 @@ def train_graph(config: Config, dataset: Dataset, path: Path, listener: Listener
             run.state.seconds = time.perf_counter() - started
 
             weights = run.best_weights or running.weights()
-            running.load(running.graph.variables, list(weights.values()))
+            running.set_weights(weights)
             scores = {split: running.evaluate(split) for split in dataset.rows}
             run.state.diverged |= not scores["train"].is_finite
             if not run.state.diverged:
@@ -74,7 +78,7 @@ def _train_epochs(running: GraphSession, run: Tracker, writer: Any) -> None:
     held_out = [split for split in dataset.rows if split != "train"]
     for epoch in range(config.train.epochs):
         started = time.perf_counter()
-        order = batch_order(config.seed, epoch, dataset.rows["train"])
+        order = batch_order(config.draw_seed, epoch, dataset.rows["train"])
         batches = [order[start : start + batch_size] for start in range(0, len(order), batch_size)]
         for first in range(0, epoch_steps, STEPS_PER_REPORT):
             part = batches[first : first + STEPS_PER_REPORT]

@@ -21,6 +21,7 @@ def train(
     *,
     overrides: Mapping[str, Any] | None = None,
     out: str | os.PathLike[str] | None = None,
+    own_init: bool = False,
     verbose: bool = True,
 ) -> "StoredRun":
     from kerasmlp.data.dataset import describe
@@ -34,11 +35,16 @@ def train(
         from legacy_graph.pipeline import train_graph
 
         with showing_progress(1, resolved.train.epochs, verbose) as listener:
-            return train_graph(resolved, dataset, folder, listener)
+            return train_graph(resolved, dataset, folder, listener, own_init)
 
 
 def _command(arguments: argparse.Namespace) -> int:
-    run = train(arguments.config, overrides=overrides(arguments), out=arguments.out)
+    run = train(
+        arguments.config,
+        overrides=overrides(arguments),
+        out=arguments.out,
+        own_init=arguments.own_init,
+    )
     return summarise_run(run, arguments.json)
 
 
@@ -46,6 +52,11 @@ def build_parser() -> Parser:
     description = "Train a kerasmlp config as a TF1 graph, and write an ordinary run folder."
     parser = Parser(prog="python -m legacy_graph.train", description=description)
     add_experiment_options(parser)
+    parser.add_argument(
+        "--own-init",
+        action="store_true",
+        help="let the graph draw its first weights, in place of kerasmlp's",
+    )
     parser.set_defaults(command=_command)
     return parser
 

@@ -31,8 +31,8 @@ def compare(
     with new_folder(Path(out) if out else None, f"{name}-compare") as folder:
         keras_run = train(resolved.resolved(), out=folder / "keras", verbose=verbose).runs[0]
         from legacy_graph.compare.findings import Findings
-        from legacy_graph.pipeline import train_graph
         from legacy_graph.compare.probe import probe
+        from legacy_graph.pipeline import train_graph
 
         if verbose:
             say(f"Training the TF1 graph into {folder / 'graph'}")

@@ -38,11 +38,13 @@ class Findings:
             )
         steps = sum(found.quantity == "loss" for found in self.differences)
         gap = max(found.gap for found in self.differences)
-        diverged = [name for name, run in self.sides.items() if not run.finished]
-        return (
+        verdict = (
             f"Keras and the graph agree: over {steps} single steps from equal state, the largest "
             f"difference is {gap:.1e}, where {TOLERANCE:g} is allowed."
-        ) + f" But the full run diverged in: {', '.join(diverged)}." * bool(diverged)
+        )
+        if diverged := [name for name, run in self.sides.items() if not run.finished]:
+            verdict += f" But the full run diverged in: {', '.join(diverged)}."
+        return verdict
 
     def largest(self) -> list[Difference]:
         """For each quantity, the step where the sides differ most."""

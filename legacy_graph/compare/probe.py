@@ -2,21 +2,23 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
+from typing import Any
 
 import numpy as np
 
 from kerasmlp.backend import tf
 from kerasmlp.config.schema import Config
 from kerasmlp.data.dataset import Dataset
-from kerasmlp.model.factory import hidden_outputs, model_for
-from kerasmlp.stacking.feed import PADDING, Feed, Member
-from kerasmlp.stacking.stack import Stack
+from kerasmlp.model.weights import Weights
+from legacy_graph.compare.keras_side import KerasSide
 from legacy_graph.session import GraphSession, open_session
 
 TOLERANCE = 1e-5
+# A GPU may round products to fewer digits than that allows.
+DEVICE = "/device:CPU:0"
 DRIFT_STEPS = 1000
 PROBE_POINTS = 16
+KINK_TRIALS = 8
 
 
 @dataclass
@@ -37,109 +39,89 @@ class Difference:
 
 def probe(config: Config, dataset: Dataset) -> tuple[list[Difference], list[tuple[int, float]]]:
     """The compared quantities in the order computed, and a free run's (step, largest gap)."""
-    free, prober = _stack(config, dataset), _KerasProbe(config, dataset)
-    last = min(free.total_steps, DRIFT_STEPS)
-    points = np.unique(np.geomspace(1, last, PROBE_POINTS).round().astype(int)).tolist()
-    # Half of the probes move the step counter on, to cover the schedule and the last batch.
-    far_steps = np.linspace(free.total_steps - 1, 0, len(points)).astype(int).tolist()
     differences: list[Difference] = []
     drift = []
-    with open_session(config, dataset) as graph_free, open_session(config, dataset) as graph:
+    with (
+        tf.device(DEVICE),
+        open_session(config, dataset, device=DEVICE) as free_graph,
+        open_session(config, dataset, device=DEVICE) as graph,
+    ):
+        keras = KerasSide(config, dataset)
+        total = keras.stack.total_steps
+        points = np.unique(np.geomspace(1, min(total, DRIFT_STEPS), PROBE_POINTS).round())
+        # Half of the probes move the step counter on, to cover the schedule and the last batch.
+        far_steps = np.linspace(total - 1, 0, len(points)).astype(int).tolist()
         for point, far_step in zip(points, far_steps, strict=True):
-            state = _state(free)
-            if not all(np.abs(array).max() < 1e6 for array in state):
+            state, reached = keras.state(), keras.stack.step
+            if not all(np.abs(a).max() < 1e6 for a in [*state.weights.values(), *state.optimizer]):
                 break  # diverging: there is no sane state left to compare from
-            for step in dict.fromkeys([free.step, far_step]):
-                differences += _compare_step(prober, graph, state, step)
-            while free.step < point:
-                epoch, start = divmod(free.step, free.feed.epoch_steps)
-                count = min(point - free.step, free.block_steps)
-                batches = free.feed.batches(epoch)[start : start + count]
-                free.take_steps(batches)
-                graph_free.train([rows[rows != PADDING] for rows in batches[:, 0]])
-            pairs = zip(_weights(free), graph_free.weights().values(), strict=True)
-            drift.append((point, max(float(np.abs(a - b).max()) for a, b in pairs)))
+            for step in dict.fromkeys([reached, far_step]):
+                keras.restore(state, step)
+                _load_state(graph, keras)
+                differences += _compare_step(keras, graph)
+
+            keras.restore(state, reached)
+            while keras.stack.step < point:
+                rows = keras.next_rows()
+                free_graph.session.run(free_graph.graph.train_op, _feed(free_graph, keras, rows))
+                keras.train(rows)
+            ours, theirs = keras.weights(), free_graph.weights()
+            gaps = [float(np.abs(ours[name] - theirs[name]).max()) for name in theirs]
+            drift.append((int(point), max(gaps)))
     return differences, drift
 
 
-def _stack(config: Config, dataset: Dataset) -> Stack:
-    return Stack([model_for(config, dataset)], Feed([Member(config, dataset)]))
+def _compare_step(keras: KerasSide, running: GraphSession) -> Iterator[Difference]:
+    graph, step = running.graph, keras.stack.step
+    rows = _rows_off_kinks(keras, running)
+    layers = [f"hide{depth}_scope" for depth in range(1, len(graph.outputs) + 1)]
+    # Such as ("hide1_scope", "weights"), by the name that Keras has for it.
+    parts = {name: variable.op.name.split("/") for name, variable in running.variables.items()}
 
-
-def _weights(stack: Stack) -> list[np.ndarray]:
-    return list(stack.network.member_weights(0).values())
-
-
-def _state(stack: Stack) -> list[np.ndarray]:
-    """The stacked weights, then each one's optimizer slots."""
-    return [v.numpy() for v in stack.network.joined_variables()] + stack.optimizer_state()[1:]
-
-
-def unstacked(tensors: list[np.ndarray], member: int) -> list[np.ndarray]:
-    arrays = [np.asarray(tensor)[member] for tensor in tensors]
-    return [array[0] if i % 2 else array.T for i, array in enumerate(arrays)]
-
-
-class _KerasProbe:
-    def __init__(self, config: Config, dataset: Dataset) -> None:
-        self.stack = _stack(config, dataset)
-        self._layers = [*hidden_outputs(config.model), "scores"]
-        gradients = self.stack.functions.forward_and_back
-        self._gradients = tf.function(gradients, jit_compile=True, autograph=False)
-
-    def look(self, rows: np.ndarray) -> tuple[list[np.ndarray], float, list[np.ndarray]]:
-        """Each layer's outputs, the loss and the gradients, for a padded batch."""
-        stack = self.stack
-        found = self._gradients(stack.feed.data, tf.constant(rows[None]), tf.constant(stack.step))
-        outputs = [found.outputs[name][0].numpy()[rows != PADDING] for name in self._layers]
-        return outputs, float(found.losses[0]), unstacked(found.gradients[0], 0)
-
-
-def _compare_step(
-    prober: _KerasProbe, running: GraphSession, state: list[np.ndarray], step: int
-) -> Iterator[Difference]:
-    stack, graph = prober.stack, running.graph
-    variables = stack.network.joined_variables()
-    for variable, value in zip(variables, state, strict=False):
-        variable.assign(value)
-    stack.set_optimizer_state([np.array(step), *state[len(variables) :]])
-    stack.step = step
-    _load_state(running, stack, state)
-    epoch, place = divmod(step, stack.feed.epoch_steps)
-    batch = stack.feed.batches(epoch)[place, 0]
-    rows = batch[batch != PADDING]
-
-    on_kink = _rows_on_a_kink(running, rows, prober.look(batch)[0])
-    if not on_kink.all():
-        rows = rows[~on_kink]
-        batch = np.pad(rows, (0, len(batch) - len(rows)), constant_values=PADDING)
-    outputs, loss, gradients = prober.look(batch)
-    fetches = [graph.outputs, graph.loss, graph.gradients]
-    graph_outputs, graph_loss, graph_gradients = running.session.run(fetches, running.feed(rows))
-    stack.take_steps(batch[None, None])
-    running.train([rows])
-
-    layers = [f"hide{depth}_scope" for depth in range(1, len(outputs) + 1)]
-    parts = [(layer, part) for layer in layers for part in ("weights", "biases")]
-    compare = partial(_difference, step)
-    for layer, ours, theirs in zip(layers, outputs, graph_outputs, strict=True):
-        yield compare(layer, "outputs", ours, theirs)
-    yield compare(layers[-1], "loss", loss, graph_loss)
+    ours, feed_dict = keras.look(rows), _feed(running, keras, rows)
+    gradients = {name: graph.gradients[running.variables[name].op.name] for name in ours.gradients}
+    outputs, loss, gradients = running.session.run(
+        [graph.outputs, graph.loss, gradients], feed_dict
+    )
+    for layer, a, b in zip(layers, ours.outputs, outputs, strict=True):
+        yield _difference(step, layer, "outputs", a, b)
+    if keras.config.model.dropout or keras.config.model.normalization:
+        scores = running.session.run(graph.outputs[-1], running.feed(rows))
+        yield _difference(step, layers[-1], "outputs when predicting", keras.predict(rows), scores)
+    yield _difference(step, layers[-1], "loss", ours.loss, loss)
     # From the last layer back, as a fault in the backward pass spreads.
-    for (layer, part), ours, theirs in [*zip(parts, gradients, graph_gradients, strict=True)][::-1]:
-        yield compare(layer, f"gradient of {part}", ours, theirs)
-    after = zip(parts, _weights(stack), running.weights().values(), _steady(stack), strict=True)
-    for (layer, part), ours, theirs, steady in after:
-        yield compare(layer, f"{part} after the step", ours, np.where(steady, theirs, ours))
+    for name, (layer, part) in reversed(parts.items()):
+        if name in gradients:
+            quantity = f"gradient of {part}"
+            yield _difference(step, layer, quantity, ours.gradients[name], gradients[name])
+
+    keras.train(rows)
+    running.session.run(graph.train_op, feed_dict)
+    after, theirs, unsteady = keras.weights(), running.weights(), _unsteady(keras, gradients)
+    for name, (layer, part) in parts.items():
+        compared = np.where(unsteady.get(name, False), after[name], theirs[name])
+        yield _difference(step, layer, f"{part} after the step", after[name], compared)
 
 
-def _steady(stack: Stack) -> list[np.ndarray]:
-    """False for the weights where Adam divides a gradient's rounding error by almost nothing."""
-    count, optimizer = len(_weights(stack)), stack.feed.members[0].config.optimizer
+def _feed(running: GraphSession, keras: KerasSide, rows: np.ndarray) -> dict[Any, Any]:
+    """A training step's, with noise that makes the graph drop the outputs that Keras drops."""
+    feed_dict, rate = running.feed(rows, is_training=True), keras.config.model.dropout
+    for noise, kept in zip(running.graph.noises, keras.kept(rows), strict=True):
+        # Just either side of the rate, so that a graph which keeps another share is found out.
+        feed_dict[noise] = np.where(kept, rate + 1e-6, rate - 1e-6)
+    return feed_dict
+
+
+def _unsteady(keras: KerasSide, graph_gradients: Weights) -> Weights:
+    """True for the weights where Adam divides a gradient's rounding error by almost nothing."""
+    optimizer = keras.config.optimizer
     if optimizer.name == "sgd":
-        return [np.array(True)] * count
-    squares = unstacked(_state(stack)[count + 1 :: 2], 0)
-    return [(v == 0) | (np.sqrt(v) > optimizer.learning_rate * 1e-3) for v in squares]
+        return {}
+    unsteady = {}
+    for name, squares in keras.slots()[1].items():
+        has_moved = (squares != 0) | (graph_gradients[name] != 0)
+        unsteady[name] = has_moved & (np.sqrt(squares) <= optimizer.learning_rate * 1e-3)
+    return unsteady
 
 
 def _difference(step: int, layer: str, quantity: str, ours: object, theirs: object) -> Difference:
@@ -149,25 +131,34 @@ def _difference(step: int, layer: str, quantity: str, ours: object, theirs: obje
     return Difference(step, layer, quantity, size_a, size_b, float(np.nan_to_num(gap, nan=np.inf)))
 
 
-def _load_state(running: GraphSession, stack: Stack, state: list[np.ndarray]) -> None:
-    graph, count = running.graph, len(running.graph.variables)
-    variables = [*graph.variables, graph.global_step]
-    values: list[object] = [*unstacked(state[:count], 0), stack.step]
-    slot_count = len(state) // count - 1
-    for index, name in enumerate(graph.optimizer.get_slot_names()[:slot_count]):
-        variables += [graph.optimizer.get_slot(variable, name) for variable in graph.variables]
-        values += unstacked(state[count + index :: slot_count], 0)
+def _load_state(running: GraphSession, keras: KerasSide) -> None:
+    graph, step = running.graph, keras.stack.step
+    running.set_weights(keras.weights())
+    pairs: list[tuple[Any, Any]] = [(graph.global_step, step)]
+    for slot, values in zip(graph.optimizer.get_slot_names(), keras.slots(), strict=True):
+        for name, value in values.items():
+            pairs.append((graph.optimizer.get_slot(running.variables[name], slot), value))
     for variable in running.session.graph.get_collection("variables"):
         for name, beta in (("beta1_power", 0.9), ("beta2_power", 0.999)):
             if name in variable.name:
-                variables.append(variable)
-                values.append(float(np.float32(beta)) ** (stack.step + 1))
-    running.load(variables, values)
+                pairs.append((variable, float(np.float32(beta)) ** (step + 1)))
+    running.load(pairs)
 
 
-def _rows_on_a_kink(running: GraphSession, rows: np.ndarray, ours: list[np.ndarray]) -> np.ndarray:
-    """Rows where rounding alone puts the sides on either side of a kink, so that both are right."""
-    theirs = running.session.run(running.graph.outputs, running.feed(rows))
+def _rows_off_kinks(keras: KerasSide, running: GraphSession) -> np.ndarray:
+    """The next batch. Where rounding alone decides a row's side of a kink, another stands in."""
+    rows = keras.next_rows().copy()
+    for _ in range(KINK_TRIALS):
+        on_kink = _on_a_kink(keras, running, rows)
+        if on_kink.all() or not on_kink.any():
+            break
+        rows[on_kink] = np.resize(rows[~on_kink], on_kink.sum())
+    return rows
+
+
+def _on_a_kink(keras: KerasSide, running: GraphSession, rows: np.ndarray) -> np.ndarray:
+    ours = keras.look(rows).outputs
+    theirs = running.session.run(running.graph.outputs, _feed(running, keras, rows))
     on_kink = np.zeros(len(rows), bool)
     for a, b in zip(ours, theirs, strict=True):
         on_kink |= (((a > 0) != (b > 0)) & (np.abs(a - b) < TOLERANCE)).any(axis=1)
