@@ -58,8 +58,12 @@ def read_one_run(
 
 
 def _refuse_sweeps(wish: Wish) -> None:
-    extras = [name for name, value in wish._asdict().items() if value]
-    asked = [f"sweep.{name}" for name in extras if name not in ("name", "requests")]
+    if getattr(wish, "is_search", False):
+        raise InputError(
+            "legacy_graph cannot honour optimizer.learning_rate: auto or sweep.trials: it trains "
+            "one run. Give each setting one value."
+        )
+    asked = ["sweep.ensemble"] if wish.ensemble else []
     if len(wish.requests) > 1:
         asked += [f"sweep.{key}" for key in wish.requests[0].swept]
     if asked:
