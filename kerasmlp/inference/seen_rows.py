@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from kerasmlp import store
+from kerasmlp.data.continued import ContinuedDataset
 from kerasmlp.data.copies import fingerprints
 from kerasmlp.data.dataset import Dataset
 from kerasmlp.system import whole_file
@@ -23,6 +24,8 @@ def write_seen_rows(dataset: Dataset, folder: Path) -> None:
     """Validation rows count too, since they chose the epoch or the setting."""
     rows = np.concatenate([rows for split, rows in dataset.rows.items() if split != "test"])
     prints = labelled_fingerprints(dataset.encoded, dataset.labels)[rows]
+    if isinstance(dataset, ContinuedDataset):
+        prints = np.concatenate([prints, dataset.seen_before])
     with whole_file(folder / SEEN_ROWS) as partial:
         np.save(partial, np.sort(prints))
 
