@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from kerasmlp import losses
     from kerasmlp.config.schema import Config
     from kerasmlp.errors import InputError, RunError
+    from kerasmlp.estimator import MLPClassifier
     from kerasmlp.experiment.api import resume, train
     from kerasmlp.inference.classifier import load
     from kerasmlp.model.factory import build_model
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Config",
     "InputError",
+    "MLPClassifier",
     "RunError",
     "build_model",
     "load",
@@ -30,6 +32,7 @@ __all__ = [
 _HOMES = {
     "Config": "config.schema",
     "InputError": "errors",
+    "MLPClassifier": "estimator",
     "RunError": "errors",
     "build_model": "model.factory",
     "load": "inference.classifier",

@@ -80,4 +80,12 @@ def parcels_csv(tmp_path_factory):
 @pytest.fixture(scope="session")
 def table_run(parcels_csv, tmp_path_factory):
     out = tmp_path_factory.mktemp("runs") / "table"
+    single = {"model.hidden": [128, 128]}
+    return kerasmlp.train(single, data=parcels_csv, label="kind", out=out, verbose=False).runs[0]
+
+
+@pytest.fixture(scope="session")
+def blend_run(parcels_csv, tmp_path_factory):
+    """What a table gets with no config."""
+    out = tmp_path_factory.mktemp("runs") / "blend"
     return kerasmlp.train(data=parcels_csv, label="kind", out=out, verbose=False).runs[0]

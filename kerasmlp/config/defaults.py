@@ -37,6 +37,8 @@ def resolve(given: Settings, *, rows: int, pixels: bool) -> Config:
         defaults["optimizer.learning_rate"] = _rate_of(optimizer)
     elif optimizer != "sgd":
         defaults["optimizer.learning_rate"] = _RATES.get(optimizer, 0.002 if pixels else 0.008)
+    if optimizer == "muon_adamw":
+        defaults |= _muon_schedule(rows)
     if optimizer == "adamw":
         defaults["optimizer.weight_decay"] = 0.01
     return validate(overridden(defaults, given))
@@ -62,4 +64,13 @@ def _own_data_recipe(rows: int) -> Settings:
         "optimizer.schedule": "one_cycle",
         "train.batch_size": batch_size,
         "train.epochs": max(epochs, min(100, 8000 // rows)),
+    }
+
+
+def _muon_schedule(rows: int) -> Settings:
+    """A step of Muon is dear and gains much, so it takes few steps on large batches."""
+    batch_size = min(max(32, rows // 25), max(256, min(2048, rows // 128)))
+    return {
+        "train.batch_size": batch_size,
+        "train.epochs": min(24, max(3, round(600_000 / rows))),
     }

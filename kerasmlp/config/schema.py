@@ -35,6 +35,8 @@ PARAMETERS = {
     "loss.label_smoothing": ("loss.name", "cross_entropy"),
     "loss.scale": ("loss.name", "euclidean"),
     "loss.margin": ("loss.name", "hinge"),
+    "model.waves": ("model.embedding", "periodic"),
+    "model.frequency": ("model.embedding", "periodic"),
     "model.std": ("model.init", "normal"),
     "optimizer.momentum": ("optimizer.name", "sgd"),
     "optimizer.nesterov": ("optimizer.name", "sgd"),
@@ -42,7 +44,7 @@ PARAMETERS = {
 PATH_KEYS = ("data.source", "data.test", "data.archives", "model.start_from")
 
 
-InitName = Literal["he", "glorot", "normal", "torch"]
+InitName = Literal["he", "glorot", "normal", "torch", "prior"]
 MetricName = Literal["accuracy", "balanced_accuracy", "auc", "f1", "log_loss"]
 ScheduleName = Literal["constant", "cosine", "one_cycle"]
 
@@ -71,6 +73,13 @@ class Model(Section):
     """Share of each hidden layer's outputs that is dropped in training."""
     normalization: Literal["batch", "layer"] | None = None
     """`batch` or `layer`: Keras's normalisation, between each hidden layer and its activation."""
+    embedding: Literal["ranks", "periodic"] | None = None
+    """Tables: `ranks` adds each number's rank, and a learned weight for every input. `periodic`
+    also adds learned cosine waves of each number."""
+    waves: Annotated[Count, Field(le=64)] | None = None
+    """Waves per number. Unset: 8, and fewer where the table has very many numbers or rows."""
+    frequency: Positive = 0.1
+    """Spread of the waves' first frequencies, in cycles per unit of the scaled number."""
     factory: Annotated[str, *part()] | None = None
     """Your function from `(input_shape, classes)` to any Keras model, in place of the MLP."""
     start_from: Annotated[str, Field(min_length=1)] | None = None
@@ -163,7 +172,9 @@ class Config(Section):
 
     @model_validator(mode="after")
     def _settings_fit_together(self) -> "Config":
-        if self.model.factory and (self.model.normalization or self.model.activation_args):
+        if self.model.factory and (
+            self.model.normalization or self.model.activation_args or self.model.embedding
+        ):
             raise ValueError("model.factory builds the whole network; remove the other model keys")
         if self.train.early_stopping and not (self.data.validation or self.data.folds):
             raise ValueError(

@@ -52,6 +52,22 @@ class Dataset:
         thousands = min(10, max(1, 2_000_000 // (1000 * sum(self.widths(config)))))
         return min(1000 * thousands, max(map(len, self.rows.values())))
 
+    def row_weights(self, config: Config, rows: np.ndarray) -> np.ndarray | None:
+        """How much each of these rows counts in training. None where all count alike."""
+        own = self.source.row_weights
+        if own is None and config.loss.class_weight is None:
+            return None
+        weights = self.class_weights(config)[self.labels[rows]]
+        return weights if own is None else weights * own[rows]
+
+    def class_shares(self, config: Config, rows: np.ndarray) -> np.ndarray:
+        """Each class's share of these rows' weight. Half a row is added, so that none is zero."""
+        sizes = np.bincount(
+            self.labels[rows], self.row_weights(config, rows), len(self.recipe.classes)
+        )
+        sizes = sizes + sizes.sum() / len(rows) / 2
+        return sizes / sizes.sum()
+
     def class_weights(self, config: Config) -> np.ndarray:
         classes, asked = self.recipe.classes, config.loss.class_weight
         weights = np.ones(len(classes), np.float32)

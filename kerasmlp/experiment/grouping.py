@@ -11,6 +11,7 @@ from kerasmlp.config.parts import is_own
 from kerasmlp.config.schema import Config
 from kerasmlp.data.dataset import Dataset
 from kerasmlp.data.datasets import Datasets
+from kerasmlp.data.numbers import embedded_width
 from kerasmlp.errors import InputError
 from kerasmlp.system import free_memory, require_memory
 
@@ -26,7 +27,7 @@ SECOND_STACK_FLOPS = 1e10
 MAX_STEPS = 2**31 - 1
 
 _SHARED: Mapping[str, Any] = {
-    "model": {"hidden", "normalization", "factory"},
+    "model": {"hidden", "normalization", "factory", "start_from", "embedding", "waves"},
     "optimizer": {"name", "args", "nesterov"},
     "train": {"batch_size", "epochs", "eval_every"},
 }
@@ -46,7 +47,7 @@ def group_into_stacks(
         needed = checked_memory(config, dataset)
         largest = SEPARATE_MEMBERS if _runs_apart(config) else STACK_MEMBERS
         if not _is_short(config, dataset):
-            largest = min(largest, STACK_UNITS // dataset.widths(config)[1])
+            largest = min(largest, STACK_UNITS // _widths(config, dataset)[1])
         largest = (
             min(largest, free_memory() // (4 * needed))
             if stacked and not config.model.factory
@@ -103,8 +104,12 @@ def _is_short(config: Config, dataset: Dataset) -> bool:
     return run_flops(config, dataset) < SHORT_RUN_FLOPS
 
 
+def _widths(config: Config, dataset: Dataset) -> tuple[int, ...]:
+    return (embedded_width(config.model, dataset), *dataset.widths(config)[1:])
+
+
 def _parameters(config: Config, dataset: Dataset) -> int:
-    return sum((inputs + 1) * units for inputs, units in pairwise(dataset.widths(config)))
+    return sum((inputs + 1) * units for inputs, units in pairwise(_widths(config, dataset)))
 
 
 def run_flops(config: Config, dataset: Dataset) -> float:
@@ -113,7 +118,7 @@ def run_flops(config: Config, dataset: Dataset) -> float:
 
 def checked_memory(config: Config, dataset: Dataset) -> int:
     """The bytes that training one run takes. Raises where they or its steps are too many."""
-    widths, parameters = dataset.widths(config), _parameters(config, dataset)
+    widths, parameters = _widths(config, dataset), _parameters(config, dataset)
     batch_size, epoch_steps = dataset.batching(config)
     if epoch_steps * config.train.epochs > MAX_STEPS:
         raise InputError(f"A run is limited to {MAX_STEPS:,} steps. Lower train.epochs.")

@@ -17,10 +17,9 @@ from kerasmlp.config.defaults import is_own_data
 from kerasmlp.config.files import to_yaml
 from kerasmlp.config.schema import Config
 from kerasmlp.data.dataset import Dataset
-from kerasmlp.data.held_out import HeldOut
 from kerasmlp.inference.seen_rows import write_seen_rows
 from kerasmlp.model.objective import build_loss
-from kerasmlp.stacking.records import Evaluation, spread
+from kerasmlp.stacking.records import Evaluation, held_out, spread
 from kerasmlp.store.board import Board
 from kerasmlp.system import whole_file, write_whole
 from kerasmlp.training.tracker import RunState
@@ -84,8 +83,11 @@ class RunFolder:
             result = result.model_copy(update=scores)
             board.scalars(state.step, "final", scores)
             self._write_details(evaluations, importance or {})
-            self._write_held_out(evaluations)
-            if is_own_data(self.config.data.source):
+            splits = evaluations.keys() - {"train"}
+            store.write_held_out(
+                self.path, {s: held_out(self.dataset, s, evaluations[s]) for s in sorted(splits)}
+            )
+            if is_own_data(self.config.data.source) or self.config.model.start_from:
                 write_seen_rows(self.dataset, self.path)
         board.sink.flush()
         store.write_history(self.path, state.history)
@@ -101,16 +103,6 @@ class RunFolder:
             scores |= {f"{split}_{name}": value for name, value in own.items()}
             scores[f"{split}_loss"] = found.loss
         return scores
-
-    def _write_held_out(self, evaluations: Mapping[str, Evaluation]) -> None:
-        held_out = {}
-        for split, rows in self.dataset.rows.items():
-            if split != "train":
-                found = evaluations[split]
-                held_out[split] = HeldOut(
-                    rows, self.dataset.units[rows], found.labels, found.scores
-                )
-        store.write_held_out(self.path, held_out)
 
     def _write_details(
         self, evaluations: Mapping[str, Evaluation], importance: Mapping[str, float]

@@ -6,16 +6,20 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
+
 from kerasmlp.backend import keras
 from kerasmlp.config.schema import Config, Model
 from kerasmlp.config.settings import flatten, validate
 from kerasmlp.data.continued import ContinuedDataset
 from kerasmlp.data.dataset import Dataset
+from kerasmlp.data.numbers import Numbers, numbers_of
 from kerasmlp.data.scaling import Scaling
 from kerasmlp.errors import InputError
 from kerasmlp.model import inputs as input_layers
 from kerasmlp.model.activations import activation_function, activation_layer, is_layer
 from kerasmlp.model.earlier_weights import load_earlier_weights
+from kerasmlp.model.embeddings import embedded
 from kerasmlp.model.initializers import dense_weights
 from kerasmlp.model.own_code import load_part
 
@@ -39,8 +43,8 @@ def build_model(
     so scale them first.
     """
     config = validate(flatten({"model": settings, "seed": seed})).model
-    if config.start_from:
-        raise InputError("start_from is for kerasmlp.train. Open a run with kerasmlp.load.")
+    if config.start_from or config.embedding:
+        raise InputError("start_from and embedding need data, so they are for kerasmlp.train.")
     shape = (input_shape,) if isinstance(input_shape, int) else tuple(input_shape)
     return _network(config, shape, classes, seed)
 
@@ -49,14 +53,23 @@ def model_for(config: Config, dataset: Dataset) -> keras.Model:
     """The untrained model of a run, with the scaling of its data inside."""
     recipe = dataset.recipe
     shape, classes = tuple(recipe.shape), len(recipe.classes)
-    model = _network(config.model, shape, classes, config.draw_seed, recipe.scaling)
+    numbers = numbers_of(config.model, dataset) if config.model.embedding else None
+    model = _network(config.model, shape, classes, config.draw_seed, recipe.scaling, numbers)
+    if config.model.init == "prior" and not config.model.factory:
+        shares = dataset.class_shares(config, dataset.rows["train"])
+        model.get_layer("scores").bias.assign(np.log(shares * classes))
     if isinstance(dataset, ContinuedDataset):
         load_earlier_weights(model, dataset.model_file, config)
     return model
 
 
 def _network(
-    config: Model, shape: tuple[int, ...], classes: int, seed: int, scaling: Scaling | None = None
+    config: Model,
+    shape: tuple[int, ...],
+    classes: int,
+    seed: int,
+    scaling: Scaling | None = None,
+    numbers: Numbers | None = None,
 ) -> keras.Model:
     with repeatable(seed):
         x = inputs = keras.Input(shape, dtype="float32", name="inputs")
@@ -64,6 +77,8 @@ def _network(
             x = layers.Flatten("channels_last", name="flatten")(x)
         if scaling:
             x = input_layers.scaled(x, scaling)
+        if numbers:
+            x = embedded(x, numbers, config.frequency, seed)
         if config.factory:
             own = load_part(config.factory)(shape, classes)
             own.name = "network"

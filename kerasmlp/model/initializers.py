@@ -16,6 +16,8 @@ def dense_weights(model: Model, inputs: int, units: int, seed: int, depth: int) 
     match model.init:
         case "he":
             drawn = random.normal(0, np.sqrt(2 / inputs), shape)
+        case "prior":
+            drawn = random.normal(0, np.sqrt(1 / inputs), shape)
         case "normal":
             drawn = random.normal(0, model.std, shape)
         case "glorot":

@@ -8,6 +8,8 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from kerasmlp.backend import keras
 from kerasmlp.config.parts import PROBABILITY_LOSSES, is_own
 from kerasmlp.config.schema import Config
@@ -74,8 +76,10 @@ def _adapted(function: Any, name: str, takes_logits: bool, output: str) -> Calla
             scores = keras.ops.softmax(scores)
         elif is_unbounded and name.startswith("binary_"):
             scores = keras.ops.sigmoid(scores)
-        if name.startswith("sparse_"):
-            targets = keras.ops.argmax(targets, axis=-1)
+        if name.startswith("sparse_") or name == "categorical_generalized_cross_entropy":
+            targets = keras.ops.sum(
+                targets * np.arange(targets.shape[-1], dtype="float32"), axis=-1
+            )
         return function(targets, scores)
 
     return loss

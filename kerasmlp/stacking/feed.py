@@ -78,7 +78,7 @@ class Feed:
             generator(lane.config.draw_seed, Stream.NOISE).integers(2**32, dtype=np.uint32)
             for lane in self.lanes
         ]
-        row_weights = getattr(dataset.source, "row_weights", None)
+        row_weights = dataset.source.row_weights
         self.data = DeviceData(
             encoded=_on_device(dataset.encoded),
             labels=tf.constant(dataset.labels),

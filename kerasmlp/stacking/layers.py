@@ -43,7 +43,7 @@ def for_all(x: tf.Tensor, members: int) -> tf.Tensor:
 
 
 class Lifted(keras.Layer):
-    """The base class, and by itself the lifted Flatten: a stack is fed flat rows."""
+    """The base class, and by itself the lifted Flatten."""
 
     def __init__(self, plain: Sequence[Any], lanes: int) -> None:
         super().__init__(name=next(filter(None, plain)).name, dtype="float32")
@@ -59,7 +59,7 @@ class Lifted(keras.Layer):
 
     def call(self, x: tf.Tensor, key: tf.Tensor | None = None) -> tf.Tensor:
         """`key` is the step's source of random numbers in training, and None in evaluation."""
-        return x
+        return tf.reshape(x, (*x.shape[:2], -1))
 
     def constant(self, name: str, shape: Sequence[int]) -> keras.Variable:
         return self.add_weight(tuple(shape), "zeros", trainable=False, name=name)
@@ -118,11 +118,16 @@ class LiftedDropout(Lifted):
         return tf.where(kept, x * (1 / (1 - self.rate)), 0.0)
 
 
-class LiftedDense(Lifted):
-    """The kernel is (members, units, inputs) and the bias (members, 1, units).
+class LiftedConcatenate(Lifted):
+    def call(self, x: list[tf.Tensor], key: tf.Tensor | None = None) -> tf.Tensor:
+        members = max(part.shape[0] for part in x)
+        return tf.concat([for_all(part, members) for part in x], axis=-1)
 
-    First layers on shared rows are then one wide product, in the layout that XLA runs fastest.
-    """
+
+class LiftedWeights(Lifted):
+    """Joins each weight of the members in one variable with three axes, the members first."""
+
+    is_transposed = False
 
     def __init__(self, plain: Sequence[Any], lanes: int) -> None:
         super().__init__(plain, lanes)
@@ -130,7 +135,7 @@ class LiftedDense(Lifted):
         self.plain_shapes = {v.name: tuple(v.shape) for v in plain[0].weights}
         self.stacked = {
             v.name: self.add_weight(
-                (len(plain), *np.atleast_2d(np.empty(v.shape[::-1], bool)).shape),
+                (len(plain), *self._turned(np.empty(v.shape, bool)).shape),
                 "zeros",
                 trainable=plain[0].trainable,
                 name=f"{self.name}.{v.name}",
@@ -138,17 +143,45 @@ class LiftedDense(Lifted):
             for v in plain[0].weights
         }
 
+    def _turned(self, weight: np.ndarray) -> np.ndarray:
+        return np.atleast_2d(weight.T if self.is_transposed else weight)
+
     def member_weights(self, member: int) -> Weights:
-        return {
-            f"{self.name}/{name}": np.asarray(variable.value.read_value())[member]
-            .T.reshape(self.plain_shapes[name])
-            .copy()
-            for name, variable in self.stacked.items()
-        }
+        weights = {}
+        for name, variable in self.stacked.items():
+            own = self._turned(np.asarray(variable.value.read_value())[member])
+            weights[f"{self.name}/{name}"] = own.reshape(self.plain_shapes[name]).copy()
+        return weights
 
     def set_member_weights(self, weights: Sequence[Weights]) -> None:
         for name, variable in self.stacked.items():
-            variable.assign(np.stack([np.atleast_2d(w[f"{self.name}/{name}"].T) for w in weights]))
+            variable.assign(np.stack([self._turned(own[f"{self.name}/{name}"]) for own in weights]))
+
+
+class LiftedEinsum(LiftedWeights):
+    """The embeddings' EinsumDense layers, which weigh each input by itself."""
+
+    def __init__(self, plain: Sequence[Any], lanes: int) -> None:
+        super().__init__(plain, lanes)
+        self.has_features = "k" in plain[0].equation.partition("->")[2]
+
+    def call(self, x: tf.Tensor, key: tf.Tensor | None = None) -> tf.Tensor:
+        # As (members, rows, features, inputs), with one feature where the plain layer has none.
+        y = (x if len(x.shape) == 4 else x[:, :, None]) * self.stacked["kernel"][:, None]
+        if not self.has_features:
+            y = tf.reduce_sum(y, axis=2, keepdims=True)
+        if "bias" in self.stacked:
+            y += self.stacked["bias"][:, None]
+        return self.activation.apply(y if self.has_features else y[:, :, 0])
+
+
+class LiftedDense(LiftedWeights):
+    """The kernel is (members, units, inputs) and the bias (members, 1, units).
+
+    First layers on shared rows are then one wide product, in the layout that XLA runs fastest.
+    """
+
+    is_transposed = True
 
     def call(self, x: tf.Tensor, key: tf.Tensor | None = None) -> tf.Tensor:
         kernel = self.stacked["kernel"]
@@ -187,9 +220,13 @@ _WITHOUT_WEIGHTS: dict[type, type[Lifted]] = {
     keras.layers.Rescaling: LiftedRescaling,
     keras.layers.Activation: LiftedFunction,
     keras.layers.Lambda: LiftedFunction,
+    keras.layers.Concatenate: LiftedConcatenate,
     keras.layers.Dropout: LiftedDropout,
 }
-_WITH_WEIGHTS: dict[type, type[Lifted]] = {keras.layers.Dense: LiftedDense}
+_WITH_WEIGHTS: dict[type, type[Lifted]] = {
+    keras.layers.Dense: LiftedDense,
+    keras.layers.EinsumDense: LiftedEinsum,
+}
 
 
 def lift(plain: Sequence[Any], lanes: int, joins_weights: bool = True) -> Lifted:

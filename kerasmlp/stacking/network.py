@@ -55,7 +55,10 @@ class LiftedNetwork(keras.Layer):
 
     def sees_batches(self) -> bool:
         """Whether a layer might look across the rows of a batch, as batch normalisation does."""
-        return any(not isinstance(layer, keras.layers.Dense) for layer in self.plain_layers(0))
+        return any(
+            type(layer) not in (keras.layers.Dense, keras.layers.EinsumDense)
+            for layer in self.plain_layers(0)
+        )
 
     def member_penalties(self) -> tf.Tensor:
         """What regularisers and `add_loss` add to each member's loss."""

@@ -15,7 +15,7 @@ from kerasmlp.stacking.stack import Stack
 MOST_WEIGHTS = 2_000_000  # past this, memory counts for more than a second of compilation
 # Numbers that a stack holds in variables.
 _FREE = {
-    "model": {"dropout", "init", "std", "random_biases"},
+    "model": {"dropout", "init", "std", "random_biases", "frequency"},
     "loss": {"class_weight"},
     "optimizer": {"learning_rate", "momentum", "weight_decay", "schedule"},
 }

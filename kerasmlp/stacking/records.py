@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kerasmlp.data.dataset import Dataset
+from kerasmlp.data.held_out import HeldOut
+
 
 class Steps(NamedTuple):
     """Consecutive training steps of one run, with an array entry per step."""
@@ -25,10 +28,18 @@ class Evaluation(NamedTuple):
     losses: np.ndarray
     scores: np.ndarray  # (rows, classes); may be empty for training rows, where nothing needs them
     unit_spans: list[np.ndarray]  # per hidden layer: each unit's highest minus lowest output
+    weights: np.ndarray | None = None  # of the rows in training, where they are not all equal
 
     @property
     def loss(self) -> float:
         return float(self.losses.sum(dtype=np.float64)) / len(self.losses)
+
+    @property
+    def weighted_loss(self) -> float:
+        """What training minimises. The plain loss would favour ignoring the rare classes."""
+        if self.weights is None or not self.weights.any():
+            return self.loss
+        return float(np.average(self.losses, weights=self.weights))
 
     @property
     def is_finite(self) -> bool:
@@ -44,3 +55,8 @@ def spread(rows: np.ndarray, count: int) -> np.ndarray:
     if count >= len(rows):
         return rows
     return rows[np.linspace(0, len(rows) - 1, count).astype(int)]
+
+
+def held_out(dataset: Dataset, split: str, found: Evaluation) -> HeldOut:
+    rows = dataset.rows[split]
+    return HeldOut(rows, dataset.units[rows], found.labels, found.scores)

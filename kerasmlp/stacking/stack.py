@@ -152,6 +152,7 @@ class Stack(keras.Model):
                     losses[part],
                     all_scores[part],
                     [span[index] for span in spans],
+                    member.dataset.row_weights(member.config, own),
                 )
             )
         return evaluations

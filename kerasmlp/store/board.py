@@ -27,7 +27,13 @@ BINS = 30
 # Every run declares the same lists, since TensorBoard shows a whole logs folder by one of them.
 HPARAMS = [key for key in KEYS if key not in SECTIONS and key != "data.archives"]
 SHOWN_FIRST = ("model.activation", "model.hidden", "loss.name", "optimizer.learning_rate", "seed")
-_UNSET_NUMBERS = ("train.early_stopping", "data.image_size", "data.folds", "data.fold")
+_UNSET_NUMBERS = (
+    "model.waves",
+    "train.early_stopping",
+    "data.image_size",
+    "data.folds",
+    "data.fold",
+)
 METRICS = [f"final/{split}_accuracy" for split in ("val", "test", "train")]
 
 

@@ -56,7 +56,7 @@ class Checkpoint:
                 arrays = dict(saved)
             header = json.loads(arrays.pop("header").tobytes())
             if header["format_version"] == 1:
-                arrays = migrate.format_1_checkpoint(arrays, header["step"], config)
+                arrays = migrate.format_1_checkpoint(arrays, header, config)
 
             def under(prefix: str) -> dict[str, np.ndarray]:
                 return {

@@ -1,21 +1,30 @@
 """All that it takes to open format 1. Its other files read as they are: format 2 only adds."""
 
 from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from kerasmlp.config.schema import Config
+from kerasmlp.config.values import MEMORY
 from kerasmlp.data.randomness import Stream, generator
+from kerasmlp.data.recipe import Recipe
+from kerasmlp.store.format import RECIPE
 
 
 def format_1_checkpoint(
-    arrays: Mapping[str, np.ndarray], step: int, config: Config
+    arrays: Mapping[str, np.ndarray], header: dict[str, Any], config: Config
 ) -> dict[str, np.ndarray]:
     """Format 1 listed the stacked kernels and biases, and then each one's optimizer slots."""
+    for state in header["runs"]:
+        if state["best_epoch"]:
+            state["best_loss"] = state["history"][state["best_epoch"] - 1]["val_loss"]
     stacked = [array for name, array in arrays.items() if name.startswith("stack_")]
     layers = [*(f"hidden_{depth + 1}" for depth in range(len(config.model.hidden))), "scores"]
     names = [f"{layer}/{part}" for layer in layers for part in ("kernel", "bias")]
-    slots = [np.array(step), *stacked[len(names) :]]
+    slots = [np.array(header["step"]), *stacked[len(names) :]]
     new = {f"optimizer/{index}": array for index, array in enumerate(slots)}
     for member in range(len(stacked[0])):
         for index, name in enumerate(names):
@@ -24,6 +33,21 @@ def format_1_checkpoint(
             if f"best_{member}_{index}" in arrays:
                 new[f"best/{member}/{name}"] = arrays[f"best_{member}_{index}"]
     return new
+
+
+def format_1_config(config: Config, folder: Path) -> Config:
+    """The config of the run in `folder`, with the settings under which format 1 read its data."""
+    data = config.data
+    changes: dict[str, Any] = {"max_categories": 256}
+    if data.source.lower().endswith((".xlsx", ".xls", ".ods")):
+        changes["sheet"] = "1"
+    with suppress(OSError, ValueError):
+        recipe = Recipe.model_validate_json((folder / RECIPE).read_bytes())
+        if recipe.code_page and data.source != MEMORY:
+            changes["encoding"] = recipe.code_page
+        if data.source.startswith("tfds:") and not data.image_size and recipe.shape[0] > 64:
+            changes["image_size"] = recipe.shape[0]
+    return config.model_copy(update={"data": data.model_copy(update=changes)})
 
 
 def format_1_rows(labels: np.ndarray, own_test_rows: int, config: Config) -> dict[str, np.ndarray]:

@@ -26,6 +26,7 @@ from kerasmlp.store.format import (
     read_versioned,
     reading,
 )
+from kerasmlp.store.migrate import format_1_config
 from kerasmlp.training.tracker import Epoch
 
 
@@ -54,7 +55,10 @@ class StoredRun:
     @cached_property
     def config(self) -> Config:
         with reading(self.folder / CONFIG) as path:
-            return validate(flatten(read_config(path)))
+            tree = read_config(path)
+            tree.pop("sweep", None)  # a blend's members
+            config = validate(flatten(tree))
+        return format_1_config(config, self.folder) if self.result.format_version == 1 else config
 
     @cached_property
     def recipe(self) -> Recipe:

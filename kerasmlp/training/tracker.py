@@ -38,6 +38,7 @@ class RunState:
     epoch_totals: list[float] = field(default_factory=lambda: [0.0] * 3)  # rows, loss, hits
     window_totals: list[float] = field(default_factory=lambda: [0.0] * 3)
     best_epoch: int | None = None
+    best_loss: float = math.inf
     stopped: bool = False
     diverged: bool = False
 
@@ -111,10 +112,10 @@ class Tracker:
         state.epoch_totals = [0.0] * 3
 
         if train.early_stopping and "val" in evaluations:
-            best = state.best_epoch
-            if best is None or scores["val_loss"] < state.history[best - 1]["val_loss"]:
-                state.best_epoch, self.best_weights = epoch, weights()
-            elif epoch - best >= train.early_stopping:
+            loss = evaluations["val"].weighted_loss
+            if state.best_epoch is None or loss < state.best_loss:
+                state.best_epoch, state.best_loss, self.best_weights = epoch, loss, weights()
+            elif epoch - state.best_epoch >= train.early_stopping:
                 state.stopped = True
 
         if self.watcher:
