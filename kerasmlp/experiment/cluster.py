@@ -11,7 +11,6 @@ import warnings
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +20,7 @@ from kerasmlp import store
 from kerasmlp.config.parts import LivePart
 from kerasmlp.data.dataset import Dataset
 from kerasmlp.data.source import aligned
-from kerasmlp.errors import InputError, RunError, import_extra
+from kerasmlp.errors import InputError, RunError
 from kerasmlp.experiment.materials import with_parts
 from kerasmlp.experiment.plan import PlannedRun
 from kerasmlp.experiment.state import checkpoint_path, has_ended
@@ -39,14 +38,20 @@ Files = dict[str, bytes]
 
 @contextmanager
 def connected(scheduler: Any) -> Iterator[Any]:
-    """A client for an address. The user's own client is passed on, and left open."""
-    if not isinstance(scheduler, str):
+    """A client for an address or a cluster. The user's own client or cluster is left open."""
+    import distributed
+
+    if isinstance(scheduler, distributed.Client):
         yield scheduler
         return
-    distributed = import_extra("distributed", "cluster")
+    if not isinstance(scheduler, str | distributed.deploy.Cluster):
+        raise InputError(
+            f"scheduler cannot be a {type(scheduler).__name__}. "
+            "Give a Dask scheduler's address, a client or a cluster."
+        )
     try:
         client = distributed.Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError, TypeError) as error:
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
         raise InputError(
             f"No Dask scheduler answers at {scheduler} ({error}). "
             "Start one with `dask scheduler`, and give the address that it prints."
@@ -66,6 +71,12 @@ def _threads(client: Any) -> dict[str, int]:
     raise RunError(_LOST)
 
 
+def _free_threads(client: Any, threads: Mapping[str, int]) -> list[str]:
+    """A worker's address for each of its threads that has no task."""
+    busy = {worker: len(tasks) for worker, tasks in client.processing().items()}
+    return list((Counter(threads) - Counter(busy)).elements())
+
+
 def run_on_cluster(
     client: Any,
     folder: Path,
@@ -76,10 +87,9 @@ def run_on_cluster(
 ) -> None:
     data: dict[int, tuple[np.ndarray, Any]] = {}  # each encoded array is sent once
     futures: dict[int, Any] = {}
-    sent_to: dict[int, str] = {}
     waiting = deque(stacks)
 
-    def send(number: int, worker: str) -> None:
+    def send(number: int, worker: str | None = None) -> None:
         planned, datasets = stacks[number], datasets_of(number)
         encoded = datasets[0].encoded
         if id(encoded) not in data:
@@ -90,11 +100,8 @@ def run_on_cluster(
             _earlier_work(folder, number, planned),
         )
         arguments = (number, _Sealed(work), data[id(encoded)][1])
-        place = {"workers": [worker], "allow_other_workers": True}
-        futures[number], sent_to[number] = (
-            _submit(client, _train_remotely, *arguments, **place),
-            worker,
-        )
+        place = {"workers": [worker], "allow_other_workers": True} if worker else {}
+        futures[number] = _submit(client, _train_remotely, *arguments, **place)
 
     try:
         last_worker_seen = time.monotonic()
@@ -102,14 +109,21 @@ def run_on_cluster(
             if stop.is_set():
                 raise KeyboardInterrupt
             threads = _threads(client)
-            if threads:
+            # A cluster object starts its own workers, which may wait in a queue for hours.
+            if threads or client.cluster:
                 last_worker_seen = time.monotonic()
             elif time.monotonic() - last_worker_seen > WAIT_FOR_WORKERS_SECONDS:
                 raise RunError("The Dask scheduler has had no workers for ten minutes.")
-            # A stack goes out only to a free thread. Dask would deal all at once, and unevenly.
-            free = Counter(threads) - Counter(sent_to[number] for number in futures)
-            for worker in islice(free.elements(), len(waiting)):
-                send(waiting.popleft(), worker)
+            slots = sum(threads.values())
+            # Free threads are served by name. Dask would prefer the worker that has the data.
+            if waiting and len(futures) < slots:
+                for worker in _free_threads(client, threads)[: slots - len(futures)]:
+                    if waiting:
+                        send(waiting.popleft(), worker)
+            # An adaptive cluster grows only while work is pending. The last stacks are kept
+            # back for whichever threads come free, so that all finish together.
+            while len(waiting) > slots and len(futures) <= 2 * slots:
+                send(waiting.popleft())
             time.sleep(POLL_SECONDS)
             for number in [number for number, future in futures.items() if future.done()]:
                 future = futures.pop(number)
