@@ -8,5 +8,5 @@ setup(
         "kerasmlp.bundled_configs",
     ],
     package_dir={"kerasmlp.bundled_configs": "configs"},
-    package_data={"": ["*.yaml", "*.gz", "*.jinja", "NOTICE", "py.typed"]},
+    package_data={"": ["*.yaml", "*.gz", "*.csv", "*.jpg", "*.jinja", "NOTICE", "py.typed"]},
 )

@@ -1,5 +1,6 @@
-"""Progress on stderr: a bar on a terminal, and plain lines in a pipe."""
+"""Progress: a bar on a terminal or in a notebook, and plain lines in a pipe."""
 
+import html
 import math
 import re
 import sys
@@ -11,6 +12,7 @@ from typing import Any
 
 EPOCH_LINES = 100
 SWEEP_LINE_SECONDS = 15
+REDRAW_SECONDS = 0.25
 
 
 def printable(text: str) -> str:
@@ -18,8 +20,14 @@ def printable(text: str) -> str:
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", text)
 
 
+def in_notebook() -> bool:
+    ipython = sys.modules.get("IPython")
+    return ipython is not None and hasattr(ipython.get_ipython(), "kernel")
+
+
 def say(text: str) -> None:
-    print(printable(text), file=sys.stderr, flush=True)
+    # Notebooks paint stderr red, as if something had gone wrong.
+    print(printable(text), file=sys.stdout if in_notebook() else sys.stderr, flush=True)
 
 
 class Listener:
@@ -77,7 +85,7 @@ class _Bar(_Lines):
             progress.TextColumn("{task.description}", markup=False),
             console=console.Console(stderr=True),
             redirect_stdout=False,
-            refresh_per_second=4,
+            refresh_per_second=1 / REDRAW_SECONDS,
         )
         self._task = self.bar.add_task(f"{runs} runs" if runs > 1 else "starting", total=runs)
 
@@ -93,9 +101,46 @@ class _Bar(_Lines):
     def logged(self, step: int, loss: float, accuracy: float) -> None: ...
 
 
+class _NotebookBar(_Lines):
+    """One output that is redrawn in place. It needs no widgets, so any front end shows it."""
+
+    def __init__(self, runs: int, epochs: int) -> None:
+        from IPython.display import DisplayHandle
+
+        super().__init__(runs, epochs)
+        self._status = f"{runs} runs" if runs > 1 else "starting"
+        self._output = DisplayHandle()
+        self._output.display(self._picture(), raw=True)
+
+    def _picture(self) -> dict[str, str]:
+        share = self._done / self.runs
+        text = f"{share:.0%}  {self._status}"
+        bar = f'<progress value="{share:.3f}"></progress> {html.escape(text)}'
+        return {"text/plain": text, "text/html": bar}
+
+    def draw(self) -> None:
+        self._said = time.monotonic()
+        self._output.update(self._picture(), raw=True)
+
+    def status(self, text: str) -> None:
+        self._status = text
+
+    def advanced(self, runs: float) -> None:
+        with self._lock:
+            self._done += runs
+            if time.monotonic() - self._said > REDRAW_SECONDS:
+                self.draw()
+
+    def logged(self, step: int, loss: float, accuracy: float) -> None: ...
+
+
 @contextmanager
 def showing_progress(runs: int, epochs: int, verbose: bool) -> Iterator[Listener]:
-    if verbose and sys.stderr.isatty():
+    if verbose and in_notebook():
+        in_cell = _NotebookBar(runs, epochs)
+        yield in_cell
+        in_cell.draw()
+    elif verbose and sys.stderr.isatty():
         listener = _Bar(runs, epochs)
         with listener.bar:
             yield listener

@@ -3,12 +3,13 @@
 from importlib.metadata import version
 from typing import NoReturn
 
-from kerasmlp.cli import train, use
+from kerasmlp.cli import samples, train, use
 from kerasmlp.cli.shell import Parser, run_and_exit
 
 _COMMANDS = {
     "train": (train.add_train, "train a run or a sweep"),
     "configs": (train.add_configs, "list the bundled configs, or print one"),
+    "samples": (samples.add_samples, "copy a sample table and picture into this folder"),
     "report": (use.add_report, "rebuild a report, or compare runs"),
     "evaluate": (use.add_evaluate, "score a run on labelled data"),
     "predict": (use.add_predict, "classify pictures or rows"),
