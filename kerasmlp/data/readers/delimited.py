@@ -146,7 +146,10 @@ def _csv_batches(file: TextFile, delimiter: str, width: int, above: TextRows) ->
         invalid_row_handler=on_ragged,
     )
     converting = pyarrow.csv.ConvertOptions(
-        column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+        column_types=dict.fromkeys(names, pa.string()),
+        null_values=[""],
+        strings_can_be_null=True,
+        check_utf8=False,  # text_file did
     )
     start = len(above) + 1
     try:

@@ -21,12 +21,12 @@ def check_quotes(name: str, rows: Rows, delimiter: str) -> None:
 
     width = len(rows.cells)
     for column, cells in enumerate(rows.cells):
-        if not may_hold(cells, "\n") and not may_hold(cells, "\r"):
+        if not may_hold(cells, "\r\n"):
             continue
         # Swallowed rows bring their separators with them.
         inside = rf"(?s)(.*[{delimiter}]){{{min(width - 1, 50)}}}"
         for index in np.flatnonzero(matches(cells, r"[\r\n]\s*\S") & matches(cells, inside)):
-            record = delimiter.join(own[index].as_py() for own in rows.cells)
+            record = delimiter.join(own[index].as_py() or "" for own in rows.cells)
             lines = [line for line in record.splitlines() if line.strip()]
             split = [next(csv.reader([line], delimiter=delimiter)) for line in lines]
             whole = [line for line in split if len(line) == width]

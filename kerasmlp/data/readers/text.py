@@ -67,7 +67,8 @@ def _is_utf8(path: Path) -> bool:
     with byte_stream(path) as stream:
         try:
             while block := stream.read(2**18):
-                if "\0" in decoder.decode(block):
+                decoder.decode(block)
+                if b"\0" in block:
                     return False  # English in UTF-16 is valid UTF-8, with a zero at every letter
             decoder.decode(b"", final=True)
         except UnicodeDecodeError:

@@ -38,20 +38,14 @@ def plain_numbers(cells: Cells) -> np.ndarray | None:
         return to_numpy(cells, np.float64)
     if not is_text(cells):
         return None
-    # A failing cast is slow, so the first cells show which form has a chance.
-    for prepared in (_without_blanks, filled):
-        with contextlib.suppress(pa.ArrowInvalid):
-            if len(cells) > 1000:
-                prepared(cells[:100]).cast(pa.float64())
-            return to_numpy(prepared(cells), np.float64)
+    # A cast is slow for each cell at which it fails, so the first cell shows if it has a chance.
+    if "," in (cells[0].as_py() or ""):
+        return None
+    with contextlib.suppress(pa.ArrowInvalid):
+        return to_numpy(cells, np.float64)
+    with contextlib.suppress(pa.ArrowInvalid):
+        return to_numpy(filled(cells), np.float64)
     return None
-
-
-def _without_blanks(cells: Cells) -> Cells:
-    has_text = pc.binary_length(cells).cast(pa.bool_())
-    if not has_text.false_count:
-        return cells
-    return pc.if_else(has_text, cells, pa.nulls(len(cells), cells.type))
 
 
 def bare(cells: Cells) -> Cells:
@@ -87,7 +81,7 @@ def shows_decimal(text: Cells, mark: str) -> bool:
 
 
 def decimal_marks(text: Cells) -> set[str]:
-    if not may_hold(text, ".") and not may_hold(text, ","):
+    if not may_hold(text, ".,"):
         return set()
     return {mark for mark in OTHER_MARK if shows_decimal(text, mark)}
 
@@ -143,11 +137,11 @@ def _settled(text: Cells, mark: str, is_decimal: Callable[[str], bool | None]) -
 
 def are_finite(values: np.ndarray) -> bool:
     """Whether float32 holds every value that is not NaN."""
-    return not (np.abs(values) > _TOO_LARGE).any()
+    return not (np.fmax.reduce(values) > _TOO_LARGE or np.fmin.reduce(values) < -_TOO_LARGE)
 
 
 def finite(values: np.ndarray) -> np.ndarray:
-    if not are_finite(values):
+    if len(values) and not are_finite(values):
         first = (np.abs(values) > _TOO_LARGE).argmax()
         raise BadCell(first, "is infinite or too large. Correct it or empty it")
     return values

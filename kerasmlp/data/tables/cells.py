@@ -42,6 +42,9 @@ def from_texts(texts: Sequence[str]) -> Cells:
     return pa.Array.from_buffers(pa.string(), len(encoded), buffers)
 
 
+_EMPTY_CELLS = from_texts(EMPTY)
+
+
 def from_numbers(values: np.ndarray) -> Cells:
     buffers = [None, pa.py_buffer(np.ascontiguousarray(values))]
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
@@ -93,13 +96,14 @@ def matches(cells: Cells, pattern: str) -> np.ndarray:
     return to_mask(pc.match_substring_regex(cells, pattern))
 
 
-def may_hold(text: Cells, sign: str) -> bool:
-    """False where no cell holds this ASCII sign. A search of the bytes beats one by cell."""
+def may_hold(text: Cells, signs: str) -> bool:
+    """False where no cell holds one of these ASCII signs. Bytes are quicker to search than cells."""
     _, offsets, data = text.buffers()
     if data is None or not len(text):
         return False
     ends = np.frombuffer(offsets, np.int32, text.offset + len(text) + 1)
-    return sign.encode() in data[ends[text.offset] : ends[-1]].to_pybytes()
+    content = data[ends[text.offset] : ends[-1]].to_pybytes()
+    return any(sign in content for sign in signs.encode())
 
 
 def trimmed(cells: Cells) -> Cells:
@@ -116,7 +120,7 @@ def trimmed(cells: Cells) -> Cells:
 def filled(cells: Cells) -> Cells:
     """Trimmed text, null where the cell is empty or says that it is."""
     text = trimmed(cells)
-    is_empty = pc.is_in(pc.utf8_lower(text), from_texts(EMPTY))
+    is_empty = pc.is_in(pc.ascii_lower(text), _EMPTY_CELLS)
     return pc.if_else(is_empty, pa.nulls(len(text), text.type), text)
 
 

@@ -1,6 +1,5 @@
 """Reading cells as dates: days since 1970. A time zone is left out, so the clock time counts."""
 
-import contextlib
 import datetime
 import re
 from collections import Counter
@@ -35,27 +34,29 @@ def read_dates(
     cells: Cells, orders_for: Callable[[str], Sequence[str]], first_year: int
 ) -> np.ndarray:
     """Days, NaN where empty. `orders_for(day)` has the possible orders of one such as 01/02/03."""
-    if pa.types.is_timestamp(cells.type) and cells.type.tz:
-        cells = pc.local_timestamp(cells)
-    if not pa.types.is_timestamp(cells.type) and not pa.types.is_date(cells.type):
-        cells = filled(cells)
-    if (days := _iso_days(cells)) is not None:
+    if (days := iso_days(cells)) is not None:
         return days
     # Days and times repeat far more than their combinations, so each is parsed apart.
-    day_texts, time_texts = _days_and_times(cells)
+    day_texts, time_texts = _days_and_times(filled(cells))
     days = _each(day_texts, lambda day: _midnight(day, orders_for, first_year))
     return (days + _each(time_texts, _clock)) / 86_400e6
 
 
-def _iso_days(cells: Cells) -> np.ndarray | None:
-    with contextlib.suppress(pa.ArrowInvalid):
-        if is_text(cells) and len(cells) > 100 and _iso_days(cells[:100]) is None:
+def iso_days(cells: Cells) -> np.ndarray | None:
+    """The fast path: days, if the cells are typed as dates or all written as 2024-01-31."""
+    if pa.types.is_timestamp(cells.type) and cells.type.tz:
+        cells = pc.local_timestamp(cells)
+    elif not pa.types.is_timestamp(cells.type) and not pa.types.is_date(cells.type):
+        if len(cells) > 100 and iso_days(cells[:100]) is None:
             return None  # a failing cast is slow
-        if is_text(cells) and pc.match_substring_regex(cells, r":.*[-+Z]").true_count:
+        cells = filled(cells)
+        if (pc.max(pc.binary_length(cells)).as_py() or 0) > len("2024-01-31 12:00:00"):
             cells = pc.replace_substring_regex(cells, r"(:[\d.]+) ?(Z|[-+]\d\d(:?\d\d)?)$", r"\1")
+    try:
         stamps = cells.cast(pa.timestamp("us"), safe=False).cast(pa.int64())
-        return to_numpy(stamps, np.float64) / 86_400e6
-    return None
+    except pa.ArrowInvalid:
+        return None
+    return to_numpy(stamps, np.float64) / 86_400e6
 
 
 def _days_and_times(text: Cells) -> tuple[Cells, Cells]:
@@ -140,10 +141,10 @@ def _date(fields: dict[str, str], first_year: int) -> datetime.datetime | None:
 
 
 def written_days(cells: Cells) -> list[str]:
-    """The different days, without their times, of cells that are not all in ISO form."""
-    if not is_text(cells) or _iso_days(text := filled(cells)) is not None:
+    """The different days, without their times."""
+    if not is_text(cells):
         return []
-    days = _days_and_times(text)[0].drop_null().unique().to_pylist()
+    days = _days_and_times(filled(cells))[0].drop_null().unique().to_pylist()
     return [day for day in days if re.fullmatch(_DAY, day, re.IGNORECASE)]
 
 

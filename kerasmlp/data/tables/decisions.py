@@ -121,6 +121,8 @@ def _settle_numbers(name: str, cells: Cells, places: np.ndarray, marks: FileMark
 
 
 def _settle_dates(name: str, kind: str, cells: Cells, places: np.ndarray) -> Column:
+    if (values := dates.iso_days(cells)) is not None:
+        return Column(name, kind, np.append(values, np.nan)[places], spelling=_around(values))
     days = dates.written_days(cells)
     orders = [dates.ORDERS[kind]] if kind in dates.ORDERS else dates.possible_orders(days)
     if "dmy" in orders and any(map(dates.has_dots, days)):
@@ -130,7 +132,13 @@ def _settle_dates(name: str, kind: str, cells: Cells, places: np.ndarray) -> Col
     first_year = dates.century_start(days, orders[0] if orders else "")
     reading = Reading(kind, Spelling(first_year=first_year) if first_year else Spelling())
     column = parse_distinct(name, reading, cells, places, _no_mark, lambda _: orders)
-    if first_year is None and not np.isnan(column.values).all():
-        middle = 1970 + int(np.nanmedian(column.values) // 365.2425)
-        column.spelling = Spelling(first_year=middle - 50)
+    if first_year is None:
+        column.spelling = _around(column.values)
     return column
+
+
+def _around(days: np.ndarray) -> Spelling:
+    """For dates with full years: later two-digit years are taken to be near them."""
+    if np.isnan(days).all():
+        return Spelling()
+    return Spelling(first_year=1970 + int(np.nanmedian(days) // 365.2425) - 50)

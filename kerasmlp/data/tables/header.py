@@ -73,9 +73,11 @@ def _first_full_row(name: str, rows: TextRows) -> int:
 def _row_with_names(rows: TextRows, start: int, names: Sequence[str]) -> int | None:
     """The header may be the second of two, or look like data, as wavelengths do."""
     wanted = set(map(name_key, names))
+    if not wanted:
+        return None
     for index in range(start, min(start + 3, len(rows))):
         keys = [name_key(cell) for cell in rows[index]]
-        if wanted and wanted <= set(keys):
+        if wanted <= set(keys):
             # One name proves little if its column holds it again: it is a value there.
             place = keys.index(name_key(names[0]))
             again = (row[place : place + 1] == [rows[index][place]] for row in rows[index + 1 :])

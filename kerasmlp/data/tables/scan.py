@@ -109,7 +109,8 @@ class Scan:
             return None
         if index in self._with_point or not is_text(cells) or not may_hold(cells, "."):
             return values
-        if self.marks.stated != "," and amounts.shows_decimal(cells, "."):
+        has_fraction = ((values != 0) & (np.abs(values) < 1)).any()  # the quickest proof
+        if self.marks.stated != "," and (has_fraction or amounts.shows_decimal(cells, ".")):
             self._with_point.add(index)
             return values
         return None if amounts.two_way(cells, ".").any() else values
