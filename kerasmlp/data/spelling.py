@@ -10,7 +10,7 @@ EMPTY = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", ".", "<na>", 
 # Patterns that an exported graph shares with the functions below.
 WHOLE_NUMBER = r"^(-?\d+)[.,]0$"
 CODE_NUMBER = r"^[-+]?\d+(\.\d*|,\d\d?)?(e[-+]?\d\d?)?$"
-MIDNIGHT = r"^(\d{4}-\d\d-\d\d)[ t]00:00(:00(\.0+)?)?$"
+IDLE_CLOCK = r"^(\d{4}-\d\d-\d\d)[ t]00:00(?::00(?:\.0+)?)?$|(:\d\d)\.0+$"  # midnight, or .000
 EXACT_BELOW = 2**53  # larger integers share a float64 with their neighbours
 
 
@@ -48,7 +48,7 @@ def value_key(key: str) -> str:
     if re.match(CODE_NUMBER, key, re.ASCII):
         value = float(key.replace(",", "."))
         return f"{value:.15e}" if abs(value) < EXACT_BELOW else key
-    return re.sub(MIDNIGHT, r"\1", key)
+    return re.sub(IDLE_CLOCK, r"\1\2", key)
 
 
 def empty_words(kind: str) -> set[str]:

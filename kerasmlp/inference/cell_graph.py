@@ -14,7 +14,7 @@ from kerasmlp.data.spelling import (
     CATEGORY_KINDS,
     CODE_NUMBER,
     EXACT_BELOW,
-    MIDNIGHT,
+    IDLE_CLOCK,
     WHOLE_NUMBER,
     category_key,
     empty_words,
@@ -115,5 +115,5 @@ def _value_key(words: Any) -> Any:
     digits = tf.where(is_number, tf.strings.regex_replace(words, ",", "."), "0")
     values = tf.strings.to_number(digits, tf.float64)
     numbers = tf.strings.as_string(values, precision=15, scientific=True)
-    others = tf.strings.regex_replace(words, MIDNIGHT, r"\1")
+    others = tf.strings.regex_replace(words, IDLE_CLOCK, r"\1\2")
     return tf.where(is_number & (tf.abs(values) < float(EXACT_BELOW)), numbers, others)

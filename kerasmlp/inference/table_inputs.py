@@ -47,6 +47,8 @@ def _open(item: Any, recipe: Recipe) -> RawTable:
         item = input_array(item)
     if not is_table(item):
         return open_columns(_as_columns(item, names))
+    if isinstance(item, tuple | list):
+        raise InputError("Give one table at a time, without its labels.")
     form = recipe.table
     hints = Hints(
         names or recipe.pixel_columns,

@@ -121,9 +121,29 @@ def test_every_export_reads_a_row_as_predict_does(exports, rows):
 
 @pytest.mark.parametrize("kind", ["category", "case_sensitive"])
 def test_a_saved_model_matches_categories_as_predict_does(kind):
-    levels = ["00476", "4002872849906", "1.5", "Köln", "ｶﾞｽ", "서울", "NA", "2024-01-31", "é", "É"]
+    levels = [
+        "00476",
+        "4002872849906",
+        "1.5",
+        "Köln",
+        "ｶﾞｽ",
+        "서울",
+        "NA",
+        "01:02:00",
+        "2024-01-31",
+        "é",
+        "É",
+    ]
     others = ["476", "476.0", "4.002872849906e+12", "1,5", "KO\u0308LN", "ガス", "na", " ", "Koln"]
-    words = [*levels, *others, "2024-01-31 00:00:00", "e\u0301", "none", "\u00a0köln"]
+    words = [
+        *levels,
+        *others,
+        "2024-01-31 00:00:00",
+        "e\u0301",
+        "none",
+        "01:02:00.000",
+        "\u00a0köln",
+    ]
     recipe = fitted(saved(with_label(levels * 3)), columns={"x": kind})
     run = from_raw_cells(Path("m"), exported_inputs(recipe, Path("m"), "savedmodel"))
     found = run([{"x": word} for word in words])

@@ -47,6 +47,7 @@ def test_a_row_is_the_same_alone_in_company_and_in_any_container(style, rows, da
         "parquet": Path("new.parquet"),
         "records": rows,
         "columns": frame.to_dict("list"),
+        "columns by row": frame.to_dict(),
         "objects": frame.astype(object),
         "nullable types": frame.convert_dtypes(),
         "other order": frame[frame.columns[::-1]].rename(columns=str.upper),

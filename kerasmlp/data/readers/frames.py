@@ -23,17 +23,17 @@ def open_frame(frame: Any, name: str = "the DataFrame") -> RawTable:
 
 def open_columns(columns: Mapping[Any, Any], name: str = "the input") -> RawTable:
     """A list of cells per column, or one cell each."""
-    if not any(map(_is_sequence, columns.values())):
+    if not all(map(_is_sequence, columns.values())):
         columns = {column: [cell] for column, cell in columns.items()}
-    lengths = {len(cells) if _is_sequence(cells) else None for cells in columns.values()}
-    if len(lengths) > 1:
+    if len({len(cells) for cells in columns.values()}) > 1:
         raise InputError(f"The columns of {name} differ in length. Give each one cell per row.")
     cells = [_list_cells(own) for own in columns.values()]
     return open_frame(pa.Table.from_arrays(cells, [*map(str, columns)]), name)
 
 
 def _is_sequence(value: Any) -> bool:
-    return hasattr(value, "__len__") and not isinstance(value, str | bytes)
+    is_scalar = isinstance(value, str | bytes) or getattr(value, "ndim", 1) == 0
+    return hasattr(value, "__len__") and not is_scalar
 
 
 def _list_cells(values: Any) -> Cells:
@@ -41,7 +41,8 @@ def _list_cells(values: Any) -> Cells:
         return _series_cells(values)
     if isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype.kind in "biuf":
         return pa.array(values)
-    return from_values(list(values))
+    # DataFrame.to_dict gives each column as a dict by row.
+    return from_values(list(values.values() if isinstance(values, Mapping) else values))
 
 
 def _series_cells(series: Any) -> Cells:

@@ -31,8 +31,9 @@ def open_libsvm(path: Path, hints: Hints) -> RawTable:
 
     try:
         with byte_stream(path) as stream:
-            # Counted as written: a guess of the first index could differ from file to file.
-            x, y = load_svmlight_file(io.BytesIO(stream.read()), zero_based=True)
+            content = io.BytesIO(stream.read().replace(b"\r", b"\n"))
+        # Counted as written: a guess of the first index could differ from file to file.
+        x, y = load_svmlight_file(content, zero_based=True)
     except (ValueError, OverflowError) as error:
         raise InputError(
             f"{path} cannot be read as libsvm: {error}. Rows look like `1 3:0.5 7:2`."

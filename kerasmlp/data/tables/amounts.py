@@ -29,6 +29,7 @@ ANY_NUMBER = (
 _NUMBER = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
 _SYMBOL = r"[\s\pZ$€£¥₹%]"
 _SPACER = r"[\pZ'’]"  # noqa: RUF001
+_FULL_WIDTH = r"^[\x{ff01}-\x{ff19}\d.,-]+$"  # digits and signs from a Japanese or Chinese keyboard
 _TOO_LARGE = float(np.finfo(np.float32).max)
 
 
@@ -51,12 +52,15 @@ def plain_numbers(cells: Cells) -> np.ndarray | None:
 def bare(cells: Cells) -> Cells:
     """Text without currency signs, and without the spaces or apostrophes that group thousands."""
     text = filled(cells)
-    if not matches(text, r"[^-+.,\deE]").any():
+    if not matches(text, r"[^-+.,\deE]|-$").any():
         return text
+    if (is_wide := pc.match_substring_regex(text, _FULL_WIDTH)).true_count:
+        text = pc.if_else(is_wide, pc.utf8_normalize(text, "NFKC"), text)
     text = pc.replace_substring(text, "\N{MINUS SIGN}", "-")
     text = pc.replace_substring_regex(text, r"^\((.*)\)$", r"-\1")
     text = pc.replace_substring_regex(text, rf"^([-+]?){_SYMBOL}+", r"\1")
     text = pc.replace_substring_regex(text, rf"{_SYMBOL}+$", "")
+    text = pc.replace_substring_regex(text, r"^([\d.,]*[.,]\d+)-$", r"-\1")  # as ledgers write it
     is_grouped = pc.match_substring_regex(text, rf"^[-+]?\d{{1,3}}({_SPACER}\d{{3}})+([.,]\d*)?$")
     return pc.if_else(is_grouped, pc.replace_substring_regex(text, _SPACER, ""), text)
 

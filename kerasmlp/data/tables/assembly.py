@@ -36,7 +36,7 @@ def read_tables(items: Sequence[Any], data: Data) -> Source:
     table, label = labelled_table(items[0], hints, data.label)
     roles = _roles(table, label, data)
     stated = {table.find(name, "data.columns"): kind for name, kind in data.columns.items()}
-    scan = Scan(table, _kinds(roles, stated), data.decimal)
+    scan = Scan(table, _kinds(roles, stated), table.decimal or data.decimal)
     label_type = table.label_type or (type_of(scan.raw[label][0]) if table.is_typed else None)
     growing = scan.finish()
     for index, column in growing.items():

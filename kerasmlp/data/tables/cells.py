@@ -18,7 +18,7 @@ from kerasmlp.data.spelling import EMPTY
 
 Cells: TypeAlias = pa.Array
 
-SHEET_ERROR = r"^(#{2,}|#\pL[\pL/0]*[!?]|Err:\d+)$"  # ####, #REF!, #DIV/0!, #WERT!
+SHEET_ERROR = r"^(#{3,}|#\pL[\pL/0]*[!?]|Err:\d+)$"  # ####, #REF!, #DIV/0!, #WERT!
 
 
 class BadCell(Exception):
@@ -97,7 +97,7 @@ def matches(cells: Cells, pattern: str) -> np.ndarray:
 
 
 def may_hold(text: Cells, signs: str) -> bool:
-    """False where no cell holds one of these ASCII signs. Bytes are quicker to search than cells."""
+    """False where no cell holds one of these ASCII signs. Bytes are searched faster than cells."""
     _, offsets, data = text.buffers()
     if data is None or not len(text):
         return False

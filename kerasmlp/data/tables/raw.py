@@ -47,6 +47,7 @@ class RawTable:
     notes: list[str] = field(default_factory=list)
     # What the format itself says:
     is_typed: bool = False  # its text is text, even where it looks like a number
+    decimal: str | None = None
     categories: set[int] = field(default_factory=set)
     row_names: int | None = None
     label: int | None = None

@@ -75,7 +75,15 @@ def test_no_mark_groups_thousands_among_small_numbers():
 
 @pytest.mark.parametrize(
     ("cell", "value"),
-    [("1'234.5", 1234.5), ("1 234", 1234), ("(12.5)", -12.5), ("-$3", -3), ("1,23,456", 123456)],
+    [
+        ("1'234.5", 1234.5),
+        ("1 234", 1234),
+        ("(12.5)", -12.5),
+        ("-$3", -3),
+        ("1,23,456", 123456),
+        ("2.5-", -2.5),
+        ("\uff12\uff0e\uff15", 2.5),
+    ],
 )
 def test_decorated_numbers_keep_their_value(cell, value):
     assert column_of([cell, "0.5"]).values[0] == value

@@ -53,11 +53,15 @@ def test_the_formats_that_students_are_handed_are_read(name):
     assert len(source.inputs) == 2
 
 
-def test_arff_nominals_are_categories_and_its_limits_are_named():
-    head = "@relation r\n@attribute y {1,2,3}\n@attribute kind {a,b}\n@data\n"
-    source = read(saved(head + "1,a\n?,b\n3,a\n", "t.arff"))
-    assert (source.inputs[0].levels, source.inputs[0].values.tolist()) == (["1", "3"], [0, -1, 1])
-    assert "save those as CSV" in refusal(read, saved(head + "{0 1, 1 a}\n", "t.arff"))
+def test_arff_declares_the_kinds_and_every_row_counts():
+    head = (
+        "@relation r\n@attribute y {1,2,3}\n@attribute 'a note' string\n@attribute k {a,é}\n@data\n"
+    )
+    source = read(saved(head + "1,x,a\n% aside\n?, 'it\\'s, so',é\n3,x,a\n", "t.arff"))
+    assert [column.levels for column in source.inputs] == [["1", "3"], ["it's, so", "x"]]
+    assert (source.inputs[1].name, source.classes) == ("a note", ["a", "é"])
+    assert "row 6 has 4 cells" in refusal(read, saved(head + "1,x,a,4\n", "t.arff"))
+    assert "row 6 is sparse" in refusal(read, saved(head + "{0 1, 2 a}\n", "t.arff"))
 
 
 def test_a_libsvm_feature_that_a_file_never_mentions_is_zero():
