@@ -109,6 +109,7 @@ class _NotebookBar(_Lines):
 
         super().__init__(runs, epochs)
         self._status = f"{runs} runs" if runs > 1 else "starting"
+        self._notes: list[str] = []
         self._output = DisplayHandle()
         self._output.display(self._picture(), raw=True)
 
@@ -116,11 +117,17 @@ class _NotebookBar(_Lines):
         share = self._done / self.runs
         text = f"{share:.0%}  {self._status}"
         bar = f'<progress value="{share:.3f}"></progress> {html.escape(text)}'
-        return {"text/plain": text, "text/html": bar}
+        notes = html.escape("\n".join(self._notes))
+        box = f'<pre style="max-height: 8em; overflow: auto">{notes}</pre>'
+        return {"text/plain": text, "text/html": bar + box}
 
     def draw(self) -> None:
         self._said = time.monotonic()
         self._output.update(self._picture(), raw=True)
+
+    def note(self, text: str) -> None:
+        self._notes.append(printable(text))
+        self.advanced(0)
 
     def status(self, text: str) -> None:
         self._status = text

@@ -16,7 +16,7 @@ def test_the_notebook_draws_its_progress_reports_and_frames(monkeypatch):
     notebook = nbformat.read(ROOT / "examples/notebook.ipynb", as_version=4)
     nbclient.NotebookClient(notebook, timeout=600).execute()
     cells = [cell.outputs for cell in notebook.cells if cell.cell_type == "code"]
-    _, single, history, sweep, ranking, results, predicted = cells
+    _, _, single, history, sweep, ranking, results, predicted = cells
     assert [
         output.text for cell in cells for output in cell if output.get("name") == "stderr"
     ] == []

@@ -11,6 +11,8 @@ from kerasmlp.errors import InputError
 from kerasmlp.report.document import REPORT
 from kerasmlp.store import Result, StoredRun, find_runs
 
+_AGAINST_DARK_THEMES = "table, th, td, pre { color: #1c2330 } tr { background: #fff !important }"
+
 
 @dataclass
 class Experiment:
@@ -63,9 +65,10 @@ class Experiment:
             return None
         page = (self.folder / REPORT).read_text("utf-8")
         styles, body = re.findall(r"(?s)<style>(.*?)</style>.*?<body>(.*)</body>", page)[0]
+        styles = styles.replace("body {", "& {") + _AGAINST_DARK_THEMES
         # The other two classes keep a `$` in a name from being set as mathematics.
         return (
-            f"<style>.kerasmlp {{ {styles.replace('body {', '& {')} }}</style>"
+            f"<style>.kerasmlp {{ {styles} }}</style>"
             f'<div class="kerasmlp tex2jax_ignore mathjax_ignore">{body}</div>'
         )
 
