@@ -30,10 +30,17 @@ class Cost(NamedTuple):
     peak_mb: float
 
 
+def environment() -> dict[str, str]:
+    # These pin OpenBLAS to slow kernels on some machines.
+    return {
+        k: v for k, v in os.environ.items() if k not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
+    }
+
+
 def process(*arguments: object, status: int = 0, python: str = sys.executable) -> Cost:
     """The wall time and peak memory of `python ARGUMENTS`."""
     command = [python, "-c", _LAUNCHER, *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    done = subprocess.run(command, capture_output=True, text=True, check=True, env=environment())
     seconds, peak, found = map(float, done.stdout.split())
     assert found == status, done.stderr
     return Cost(round(seconds, 2), round(peak))

@@ -1,7 +1,6 @@
 """Time per model and epoch, beside the peers and the matrix-product limit."""
 
 import json
-import os
 import subprocess
 import time
 from collections.abc import Callable, Iterator
@@ -13,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.common import peers_python, seconds_of, steady_epoch, trained
+from benchmarks.common import environment, peers_python, seconds_of, steady_epoch, trained
 from benchmarks.peers import ONE_AT_A_TIME
 from kerasmlp.config.schema import Config
 
@@ -31,7 +30,7 @@ SHAPES: dict[str, tuple[str, dict[str, Any]]] = {
     "784-800-10, batch 400": ("relu_ce", {"model.hidden": [800], "train.batch_size": 400}),
     "3 by 3 grid": ("activation_loss_grid", {}),
 }
-GRID_PEERS = ("Keras fit", "PyTorch eager", "JAX scan", "JAX vmap")
+GRID_PEERS = ("Keras fit", "Keras, 100 steps a call", "PyTorch eager", "JAX scan", "JAX vmap")
 
 
 def peak_flops() -> float:
@@ -98,17 +97,13 @@ def _measure_shape(name: str, overrides: dict[str, Any], start: Any) -> dict[str
 @contextmanager
 def peer_processes() -> Iterator[Callable[[str], Any]]:
     """A function that gives a peer's process, and starts it when first asked."""
-    # These pin OpenBLAS to slow kernels on some machines.
-    env = {
-        k: v for k, v in os.environ.items() if k not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
-    }
     with ExitStack() as running:
 
         @cache
         def start(peer: str) -> Any:
             pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
             command = [peers_python(), "-m", "benchmarks.peers", peer]
-            return running.enter_context(subprocess.Popen(command, env=env, **pipes))
+            return running.enter_context(subprocess.Popen(command, env=environment(), **pipes))
 
         yield start
 

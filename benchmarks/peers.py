@@ -42,7 +42,7 @@ def timed(epoch: Callable[[], Any]) -> Epoch:
     return run
 
 
-def stock_keras(config: Config, data: Data) -> Epoch:
+def stock_keras(config: Config, data: Data, steps_per_execution: int = 1) -> Epoch:
     import keras
 
     from kerasmlp.model.objective import build_loss
@@ -57,7 +57,7 @@ def stock_keras(config: Config, data: Data) -> Epoch:
         optimizer = keras.optimizers.Adam(settings.learning_rate)
     if config.loss.name == "cross_entropy":
         loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
-    model.compile(optimizer, loss, metrics=["accuracy"])
+    model.compile(optimizer, loss, metrics=["accuracy"], steps_per_execution=steps_per_execution)
 
     def epoch() -> tuple[float, list[float]]:
         # Between the epoch's hooks, so that the set-up of each call to fit is not counted.
@@ -210,6 +210,7 @@ def jax_loop(configs: list[Config], data: Data) -> Epoch:
 
 ONE_AT_A_TIME: dict[str, Callable[[Config, Data], Epoch]] = {
     "Keras fit": stock_keras,
+    "Keras, 100 steps a call": partial(stock_keras, steps_per_execution=100),
     "Keras on JAX": stock_keras,
     "PyTorch eager": pytorch,
     "torch.compile": partial(pytorch, compiled=True),

@@ -1,10 +1,10 @@
-"""Tables: accuracy with no config, a million rows, and prediction."""
+"""A table of a million rows, and prediction from Python."""
 
+import contextlib
 import json
 import os
 import subprocess
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -16,51 +16,23 @@ import kerasmlp
 from benchmarks.common import (
     IMPORT_ONLY,
     command,
+    environment,
     peers_python,
     process,
     scratch,
     seconds_of,
     trained,
 )
-from kerasmlp.data.datasets import prepare
 from kerasmlp.data.readers.idx import MNIST, read_idx_folder
-from kerasmlp.data.sources import Sources
 
-PUBLIC_TABLES = {
-    "penguins.csv": "species",
-    "titanic.csv": "survived",
-    "winequality-red.csv": "quality",
-}
 PEER_NETWORK = ("--layer", 1, "--batch", 200, "--epochs", 20)  # MLPClassifier's own shape
 
 
-def _peer(*arguments: object) -> Any:
+def ask_peer(*arguments: object) -> Any:
     argv = [peers_python(), "-m", "benchmarks.table_peers", *map(str, arguments)]
-    return json.loads(subprocess.run(argv, stdout=subprocess.PIPE, check=True).stdout)
-
-
-def accuracy() -> dict[str, Any]:
-    """TABLES names a folder with the public tables. The others come with scikit-learn."""
-    found = {}
-    with scratch() as folder:
-        tables = {folder / name: "label" for name in _peer("write", folder)}
-        if "TABLES" in os.environ:
-            tables |= {Path(os.environ["TABLES"], k): label for k, label in PUBLIC_TABLES.items()}
-        for path, label in tables.items():
-            ours, splits = [], []
-            for seed in range(5):
-                settings = {"data.label": label, "data.test_seed": seed, "seed": seed}
-                with trained(settings, data=path) as experiment:
-                    config = experiment.runs[0].config
-                    ours.append(experiment.result.test_accuracy)
-                dataset = prepare(Sources().read(config.data), config)
-                # The peers train on the validation rows as well.
-                columns = [column.name for column in dataset.recipe.columns]
-                splits.append({"test": dataset.rows["test"].tolist(), "columns": columns})
-            (folder / "splits.json").write_text(json.dumps(splits))
-            scores = {"kerasmlp": fmean(ours)} | _peer("score", path, label, folder / "splits.json")
-            found[path.stem] = {name: round(100 * score, 2) for name, score in scores.items()}
-    return found
+    return json.loads(
+        subprocess.run(argv, stdout=subprocess.PIPE, check=True, env=environment()).stdout
+    )
 
 
 def write_wide_table(path: Path, rows: int) -> None:
@@ -75,7 +47,7 @@ def _beside_the_peer(table: Path, out: Path, *flags: object) -> dict[str, Any]:
     ours = command("train", "--data", table, "--out", out, *flags)
     run = kerasmlp.load(out).run
     peer: dict[str, Any] = {}
-    seconds = seconds_of(lambda: peer.update(_peer("fit", table, run.config.model_dump_json())))
+    seconds = seconds_of(lambda: peer.update(ask_peer("fit", table, run.config.model_dump_json())))
     return {
         "kerasmlp": ours._asdict() | {"training": run.result.train_seconds},
         "pandas and MLPClassifier, s": round(seconds, 1),
@@ -87,13 +59,27 @@ def _beside_the_peer(table: Path, out: Path, *flags: object) -> dict[str, Any]:
     }
 
 
+def _no_config(table: Path, out: Path) -> dict[str, Any]:
+    cost = command("train", "--data", table, "--out", out)
+    result = json.loads((out / "result.json").read_text())
+    return cost._asdict() | {key: round(result[key], 4) for key in ("test_loss", "test_accuracy")}
+
+
+def _no_config_of_the_release(table: Path, out: Path) -> dict[str, Any]:
+    if "RELEASE" not in os.environ:
+        return {}
+    with contextlib.chdir(os.environ["RELEASE"]):
+        return {"no config, in the release": _no_config(table, out)}
+
+
 def million_rows() -> dict[str, Any]:
     with scratch() as folder:
         large, small, out = folder / "large.csv", folder / "small.csv", folder / "run"
         write_wide_table(large, 1_000_000)
         write_wide_table(small, 100_000)
         return {
-            "no config": _beside_the_peer(large, out),
+            "no config": _no_config(large, out),
+            **_no_config_of_the_release(large, folder / "release"),
             "50-100-5": _beside_the_peer(large, folder / "other", *PEER_NETWORK),
             "predict: 100,000 rows": command("predict", out, small)._asdict(),
             "predict: 1,000,000 rows": command("predict", out, large)._asdict(),
@@ -106,21 +92,21 @@ def prediction() -> dict[str, Any]:
         write_wide_table(folder / "table.csv", 100_000)
         frame = pd.read_csv(folder / "table.csv").drop(columns="label")
         with trained("relu_ce", {"train.epochs": 1}) as run:
-            found = _predictions("MNIST", kerasmlp.load(run), images, images)
-        with trained({"train.epochs": 1}, data=folder / "table.csv") as run:
-            found |= _predictions("DataFrame", kerasmlp.load(run), frame, frame.to_numpy("float32"))
+            found = _predictions("MNIST", run, images, images)
+        with trained(
+            {"model.hidden": [128, 128], "train.epochs": 1}, data=folder / "table.csv"
+        ) as run:
+            found |= _predictions("DataFrame", run, frame, frame.to_numpy("float32"))
     return found
 
 
-def _predictions(name: str, classifier: Any, inputs: Any, array: np.ndarray) -> dict[str, Any]:
-    found = {}
+def _predictions(name: str, run: Any, inputs: Any, array: np.ndarray) -> dict[str, Any]:
+    classifier, model, found = kerasmlp.load(run), kerasmlp.load(run).model, {}
     for rows, repeats in ((len(array), 3), (1, 30)):
         calls = {
             "kerasmlp": lambda n=rows: classifier.predict(inputs[:n]),
-            "model.predict": lambda n=rows: classifier.model.predict(array[:n], verbose=0),
-            "the same, in batches of 4096": lambda n=rows: classifier.model.predict(
-                array[:n], 4096, 0
-            ),
+            "model.predict": lambda n=rows: model.predict(array[:n], verbose=0),
+            "the same, in batches of 4096": lambda n=rows: model.predict(array[:n], 4096, 0),
         }
         for call in calls.values():
             call()

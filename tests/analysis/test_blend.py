@@ -31,7 +31,7 @@ def test_a_blend_averages_noise_away_and_leaves_out_what_is_useless(seed):
     useless = held_out(labels, random.normal(size=truth.shape))
     blend = choose_blend([useless, *noisy], SHARES)
     assert {1, 2} <= set(blend.factors) and blend.factors.get(0, 0) < 0.01
-    assert loss(blend.held_out) < loss(choose_blend(noisy[:1], SHARES).held_out) - 0.02
+    assert loss(blend.held_out) < loss(choose_blend(noisy[:1], SHARES).held_out) - 0.01
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -63,7 +63,8 @@ def test_a_blend_exports_with_its_scores(blend_run, format):
     dataset = Materials().datasets.get(blend_run.config)
     x = dataset.encoded[dataset.rows["test"]]
     if format == "savedmodel":
-        scores = tf.saved_model.load("exported").serve(x)
+        loaded = tf.saved_model.load("exported")
+        scores = loaded.serve(x)
     elif format == "litert":
         from ai_edge_litert.interpreter import Interpreter
 
