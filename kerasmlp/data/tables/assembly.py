@@ -161,7 +161,7 @@ def _require_known(column: Column, classes: Sequence[str], train_name: str) -> N
     known = {category_key(name, is_exact) for name in classes}
     for place, word in enumerate(column.levels):
         if category_key(word, is_exact) not in known:
-            hint = suggest(word, classes, otherwise="Check its spelling.").rstrip(".?")
+            hint = suggest(word, classes, otherwise="Check its spelling.")
             problem = f"is no class of {train_name}. {hint}"
             raise BadCell((column.values == place).argmax(), problem)
 

@@ -89,8 +89,10 @@ class RawTable:
             row, problem = numbers[bad.index], bad.problem
             if ". " not in problem:
                 problem += ". Correct it, or set the column's kind in data.columns"
+            if not problem.endswith((".", "?")):
+                problem += "."
             where = f"{self.name}: row {row}, column '{self.columns[column]}'"
-            raise InputError(f"{where}: {self._text(row, column)[:60]!r} {problem}.") from None
+            raise InputError(f"{where}: {self._text(row, column)[:60]!r} {problem}") from None
 
     def _text(self, row: int, column: int) -> str:
         """A cell as it is written. It is read again, so that no caller has to keep it."""
