@@ -19,6 +19,7 @@ DEVICE = "/device:CPU:0"
 DRIFT_STEPS = 1000
 PROBE_POINTS = 16
 KINK_TRIALS = 8
+FEWEST_NORMALISED_ROWS = 16
 
 
 @dataclass
@@ -148,6 +149,9 @@ def _load_state(running: GraphSession, keras: KerasSide) -> None:
 def _rows_off_kinks(keras: KerasSide, running: GraphSession) -> np.ndarray:
     """The next batch. Where rounding alone decides a row's side of a kink, another stands in."""
     rows = keras.next_rows().copy()
+    if keras.config.model.normalization and len(rows) < FEWEST_NORMALISED_ROWS:
+        # The variance of so few rows is often near zero, and dividing by it magnifies rounding.
+        rows = keras.stack.feed.batches(0)[0, 0].copy()
     for _ in range(KINK_TRIALS):
         on_kink = _on_a_kink(keras, running, rows)
         if on_kink.all() or not on_kink.any():
