@@ -3,7 +3,7 @@ import ast
 from tests.helpers import ROOT
 
 LAYERS = [
-    {"errors", "system", "progress", "backend", "devices"},
+    {"errors", "system", "progress", "backend", "devices", "cache"},
     {"config"},
     {"data"},
     {"model"},

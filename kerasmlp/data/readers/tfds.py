@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from kerasmlp.cache import cache_folder
 from kerasmlp.config.data_section import Data
 from kerasmlp.data.readers.arrays import from_arrays, read_arrays
 from kerasmlp.data.readers.pictures import DEFAULT_LARGEST_SIDE, fit_picture, usual_shape
@@ -24,11 +25,6 @@ from kerasmlp.progress import say
 from kerasmlp.system import require_memory, whole_file
 
 NETWORK_SECONDS = 4
-
-
-def cache_folder() -> Path:
-    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return Path(os.environ.get("KERASMLP_CACHE") or home / "kerasmlp")
 
 
 def read_tfds(source: str, data: Data) -> Source:
