@@ -1,4 +1,4 @@
-# Which activation and loss is best on MNIST? Validation rows, five seeds, three rates.
+# Which activation and loss is best on MNIST? Validation rows, five seeds, each at its own rate.
 data:
   source: mnist
   validation: 10000
@@ -9,11 +9,11 @@ model:
   std: 0.01
 optimizer:
   name: sgd
+  learning_rate: auto
 train:
   batch_size: 100
   epochs: 15
 sweep:
   model.activation: [relu, sigmoid, gelu]
   loss.name: [euclidean, cross_entropy, hinge]
-  optimizer.learning_rate: [0.03, 0.1, 0.3]
   seed: [0, 1, 2, 3, 4]

@@ -9,15 +9,18 @@ from kerasmlp.errors import InputError
 from kerasmlp.progress import say
 
 if TYPE_CHECKING:
+    from kerasmlp.experiment.results import Experiment
     from kerasmlp.store import StoredRun
 
 DESCRIPTION = "Train a run, or every run of a sweep, and write its folder and report."
 EXAMPLES = """examples:
   kerasmlp-train --config relu_ce.yaml
   kerasmlp-train --config relu_ce.yaml --activation gelu --set optimizer.learning_rate=0.03
+  kerasmlp samples
   kerasmlp-train --data parcels.csv --label kind
   kerasmlp-train --config activation_loss_grid.yaml --set "sweep.seed=[0, 1, 2]"
   kerasmlp-train --resume logs/compare-20270102-120000
+  kerasmlp-train --resume logs/compare-20270102-120000 --set "sweep.seed=[5, 6]"
 
 `kerasmlp configs` lists the bundled configs.
 Exit status: 0 done, 1 a run failed or diverged, 2 bad input, 130 interrupted."""
@@ -26,7 +29,9 @@ Exit status: 0 done, 1 a run failed or diverged, 2 bad input, 130 interrupted.""
 def add_train(parser: Parser) -> None:
     parser.description, parser.epilog = DESCRIPTION, EXAMPLES
     add_experiment_options(parser)
-    parser.add_argument("--resume", metavar="DIR", help="finish an interrupted run or sweep")
+    parser.add_argument(
+        "--resume", metavar="DIR", help="finish an interrupted run or sweep, or widen it with --set"
+    )
     parser.add_argument("--scheduler", metavar="ADDRESS", help="train on this Dask cluster")
     parser.set_defaults(command=_train)
 
@@ -35,14 +40,16 @@ def _train(arguments: argparse.Namespace) -> int:
     from kerasmlp.config.sweep import read_experiment
 
     changes = overrides(arguments)
-    if arguments.resume and (changes or arguments.config or arguments.out):
-        raise InputError("--resume goes on with the stored settings. Remove the other options.")
-    # Before the slower imports, so that a mistake in the config is answered at once.
-    read_experiment(arguments.config, changes)
+    if arguments.resume and (arguments.config or arguments.out):
+        option = "--config" if arguments.config else "--out"
+        raise InputError(f"--resume goes on with the stored settings and folder. Remove {option}.")
+    if not arguments.resume:
+        # Before the slower imports, so that a mistake in the config is answered at once.
+        read_experiment(arguments.config, changes)
     from kerasmlp.experiment.api import resume, train
 
     if arguments.resume:
-        experiment = resume(arguments.resume, scheduler=arguments.scheduler)
+        experiment = resume(arguments.resume, overrides=changes, scheduler=arguments.scheduler)
     else:
         experiment = train(
             arguments.config, overrides=changes, out=arguments.out, scheduler=arguments.scheduler
@@ -65,27 +72,48 @@ def _train(arguments: argparse.Namespace) -> int:
             show(f"Best run     {best.folder}")
         show(f"Results      {folder / 'results.csv'}")
         _show_places(folder)
-    return DONE if all(run.finished for run in experiment.runs) else FAILED
+    return DONE if _has_succeeded(experiment) else FAILED
+
+
+def _has_succeeded(experiment: "Experiment") -> bool:
+    from kerasmlp.experiment.state import read_plan
+
+    statuses = {run.result.status for run in experiment.runs}
+    if statuses == {"finished", "diverged"}:
+        # A search is meant to try rates that are too high.
+        return bool(read_plan(experiment.folder).searches and experiment.best)
+    return statuses == {"finished"}
 
 
 def summarise_run(run: "StoredRun", as_json: bool) -> int:
-    from kerasmlp.report.single import score_table
+    from kerasmlp.report.diagnosis import problems
+    from kerasmlp.report.single import run_score_table
     from kerasmlp.store import MODEL
 
     result = run.result
     if as_json:
         show_json(_as_json(run))
     elif run.finished:
-        kept = ""
-        if result.saved_epoch != result.epochs:
-            kept = f", keeping the weights of epoch {result.saved_epoch}"
-        show(f"\nFinished at epoch {result.epochs} after {result.train_seconds:.1f} s{kept}.\n")
-        show_table(score_table(result))
+        show(f"\n{_ending(run)}\n")
+        show_table(run_score_table(run))
+        for problem in problems(run):
+            show(f"\n{problem}")
         show(f"\nModel        {run.folder / MODEL}")
         _show_places(run.folder)
     if not run.finished:
         say(f"The run {result.status}. {result.message}\nIts record is in {run.folder}")
     return DONE if run.finished else FAILED
+
+
+def _ending(run: "StoredRun") -> str:
+    result, kept = run.result, ""
+    if result.blend:
+        return (
+            f"Blended {len(result.blend)} networks after {result.train_seconds:.1f} s of training."
+        )
+    if result.saved_epoch != result.epochs:
+        kept = f", keeping the weights of epoch {result.saved_epoch}"
+    return f"Finished at epoch {result.epochs} after {result.train_seconds:.1f} s{kept}."
 
 
 def _show_places(folder: Any) -> None:
@@ -107,9 +135,11 @@ def add_configs(parser: Parser) -> None:
 
 
 def _configs(arguments: argparse.Namespace) -> int:
-    from kerasmlp.config.files import bundled_config, bundled_configs, read_config
+    from kerasmlp.config.files import BUNDLED, bundled_config, bundled_configs, read_config
 
-    if arguments.name and arguments.json:
+    if arguments.name in [path.name for path in BUNDLED.glob("*.py")]:
+        print((BUNDLED / arguments.name).read_text("utf-8"), end="")
+    elif arguments.name and arguments.json:
         show_json(read_config(bundled_config(arguments.name)))
     elif arguments.name:
         print(bundled_config(arguments.name).read_text("utf-8"), end="")

@@ -3,7 +3,7 @@
 import os
 import re
 import reprlib
-from collections.abc import Mapping
+from collections.abc import Mapping, MappingView
 from pathlib import Path
 from typing import Any
 
@@ -47,17 +47,28 @@ def flatten(tree: Mapping[Any, Any], prefix: str = "") -> Settings:
         elif value is None and key != "data.augment" and (key in SECTIONS or key in MAPPINGS):
             found = {}
         else:
-            found = {key: _plain(value)}
+            found = {key: plain(value)}
         if twice := found.keys() & flat.keys():
             raise InputError(f"'{min(twice)}' is given twice. Keep one.")
         flat |= found
     return flat
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
+    """As YAML would give it: paths as text, arrays as lists, NumPy's numbers as Python's."""
     if isinstance(value, os.PathLike):
         return os.fspath(value)
-    return value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, Mapping):
+        return {plain(key): plain(item) for key, item in value.items()}
+    is_array = getattr(value, "ndim", 0) > 0
+    if is_array or isinstance(value, list | tuple | range | set | MappingView):
+        return [plain(item) for item in value]
+    if not hasattr(value, "tolist"):
+        return value
+    if isinstance(value.tolist(), float):
+        # As it was meant: 0.1 from a float32, and 0.3 from np.arange(0, 0.5, 0.1).
+        return float(f"{float(str(value)):.15g}")
+    return value.tolist()
 
 
 def overlaps(key: str, other: str) -> bool:
@@ -127,6 +138,8 @@ def _explain(problem: Any) -> str:
     start = f"{key} cannot be {'empty' if value is None else reprlib.repr(value)}."
     if isinstance(value, list) and problem["type"] != "too_long" and key not in SECTIONS:
         return f"{start} To try several values, list them under sweep.{key}."
+    if isinstance(value, dict) and "low" in value:
+        return f"{start} To search a range, put it under sweep.{key}, with sweep.trials."
     if problem["type"] == "part":
         return f"{start} {problem['msg']}"
     if key == "loss.class_weight":

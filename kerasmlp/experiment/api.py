@@ -16,10 +16,14 @@ from kerasmlp.experiment.dispatch import Dispatcher
 from kerasmlp.experiment.finishing import finish
 from kerasmlp.experiment.interruptions import resumable
 from kerasmlp.experiment.materials import Materials, restore_parts
+from kerasmlp.experiment.moving import move_single_run
 from kerasmlp.experiment.plan import Plan
+from kerasmlp.experiment.planner import Planner
 from kerasmlp.experiment.planning import make_plan
 from kerasmlp.experiment.results import Experiment
+from kerasmlp.experiment.search import Scores, add_round
 from kerasmlp.experiment.table_recipe import with_table_recipe
+from kerasmlp.experiment.widening import read_additions, widen
 from kerasmlp.progress import say
 from kerasmlp.store import folders
 from kerasmlp.system import core_count
@@ -43,7 +47,7 @@ def train(
 
     `config` is a path, a bundled config's name, a dict or a `Config`, and `overrides` maps
     dotted keys to values, like `--set`. `data` and `test_data` are each a path, `(x, y)` or
-    a DataFrame with the column `label`. `scheduler` is a Dask address or client.
+    a DataFrame with the column `label`. `scheduler` is a Dask address, client or cluster.
     """
     changes = dict(overrides or {}) | ({} if label is None else {"data.label": label})
     for key, given in (("data.source", data), ("data.test", test_data)):
@@ -54,11 +58,10 @@ def train(
     if target:
         folders.check_unused(target)
     materials = Materials(data, test_data)
-    if not callbacks:
+    if not callbacks and not wish.is_search:
         wish = with_table_recipe(wish, changes, materials)
     with _client(scheduler, callbacks) as client:
-        workers = max(1, cluster.worker_slots(client)) if client else core_count()
-        plan = make_plan(wish, materials, workers, has_callbacks=bool(callbacks))
+        plan = make_plan(wish, materials, _workers(client), has_callbacks=bool(callbacks))
         if verbose:
             say(_introduction(wish, plan, materials))
         with folders.new_folder(target, wish.name) as folder:
@@ -70,14 +73,12 @@ def train(
 def _introduction(wish: Wish, plan: Plan, materials: Materials) -> str:
     config = plan.runs[0].config
     lines = [describe(materials.datasets.get(config))]
-    if (
-        wish.requests[0].given.get("data.scale")
-        and wish.requests[0].config.data.scale != config.data.scale
-    ):
+    asked = wish.requests[0]
+    if asked.given.get("data.scale") and asked.config.data.scale != config.data.scale:
         lines.append(
             f"The config's data.scale is for 0-255 pixels, so {config.data.scale} is used."
         )
-    if config.data.folds and len(plan.runs) > 1:
+    if config.data.folds and not asked.config.data.fold and not config.model.start_from:
         lines.append(f"The training and validation rows take turns, in {config.data.folds} folds.")
     return "\n".join(lines)
 
@@ -85,6 +86,7 @@ def _introduction(wish: Wish, plan: Plan, materials: Materials) -> str:
 def resume(
     folder: PathLike,
     *,
+    overrides: Mapping[str, Any] | None = None,
     data: Any = None,
     test_data: Any = None,
     parts: Sequence[Any] = (),
@@ -92,21 +94,32 @@ def resume(
     scheduler: Any = None,
     verbose: bool = True,
 ) -> Experiment:
-    """Finish an interrupted run or sweep.
+    """Finish an interrupted run, sweep or search, or widen one.
 
-    Data that was in memory must be passed again, and so must `parts`: the activations, losses,
-    optimizers and factories that were Python objects.
+    `overrides` adds values to the sweep, as in `{"sweep.seed": [3, 4]}`, and only the new runs
+    are trained. Data that was in memory must be passed again, and so must `parts`: the
+    activations, losses, optimizers and factories that were Python objects.
     """
-    path = Path(folder)
-    plan = state.read_plan(path)
-    if callbacks and any(len(stack) > 1 for stack in plan.stacks):
-        raise InputError(f"{path} started without callbacks, so it cannot resume with them.")
+    path, added = Path(folder), read_additions(overrides) if overrides else None
+    state.check_resumable(path)
     with folders.held(path), _client(scheduler, callbacks) as client:
+        plan = state.read_plan(path)
+        if callbacks and any(len(stack) > 1 for stack in plan.stacks):
+            raise InputError(f"{path} started without callbacks, so it cannot resume with them.")
+        move_single_run(path, plan)
         dispatcher = Dispatcher(path, Materials(data, test_data), callbacks, client, verbose)
-        pending = [run for planned in dispatcher.pending(plan).values() for run in planned]
-        restore_parts(plan, parts, pending)
-        for run in pending:
+        # Runs that are yet to be planned will be set beside all the others.
+        needed = [run for planned in dispatcher.pending(plan).values() for run in planned]
+        if added or not plan.is_settled:
+            needed = plan.runs
+        restore_parts(plan, parts, needed)
+        for run in needed:
             dispatcher.materials.check_unchanged(run)
+        if added:
+            widen(_planner(plan, dispatcher), added)
+            with resumable(path, verbose=False):
+                store.write_json(path / folders.PLAN, plan)
+                move_single_run(path, plan)
         return _complete(plan, dispatcher)
 
 
@@ -118,20 +131,39 @@ def _client(scheduler: Any, callbacks: Sequence[Any]) -> Any:
     return cluster.connected(scheduler)
 
 
+def _workers(client: Any) -> int:
+    return max(1, cluster.worker_slots(client)) if client else core_count()
+
+
+def _planner(plan: Plan, dispatcher: Dispatcher) -> Planner:
+    workers = _workers(dispatcher.client)
+    return Planner(plan, dispatcher.materials, workers, bool(dispatcher.callbacks))
+
+
 def _complete(plan: Plan, dispatcher: Dispatcher) -> Experiment:
-    folder, stacks = dispatcher.folder, dispatcher.pending(plan)
+    folder = dispatcher.folder
     with resumable(folder, dispatcher.verbose):
-        if dispatcher.verbose and stacks:
-            count = sum(map(len, stacks.values()))
-            what = "one run"
-            if count > 1:
-                what = f"{count} runs in " + (
-                    f"{len(stacks)} stacks" if len(stacks) > 1 else "one stack"
-                )
-            say(f"Training {what} into {folder}")
-        if stacks:
-            dispatcher.train(plan, stacks)
-        # A kill can come between a run's result and its checkpoint's removal.
-        for number in set(range(len(plan.stacks))) - stacks.keys():
-            state.remove_checkpoint(folder, number)
+        _train_pending(plan, dispatcher)
+        # A run that failed leaves its round open, for a resume to try again.
+        while not plan.is_settled and not dispatcher.pending(plan):
+            plan.is_settled = not add_round(_planner(plan, dispatcher), Scores.read(folder, plan))
+            store.write_json(folder / folders.PLAN, plan)
+            _train_pending(plan, dispatcher)
         return finish(plan, dispatcher)
+
+
+def _train_pending(plan: Plan, dispatcher: Dispatcher) -> None:
+    folder, stacks = dispatcher.folder, dispatcher.pending(plan)
+    if dispatcher.verbose and stacks:
+        count = sum(map(len, stacks.values()))
+        what = "one run"
+        if count > 1:
+            what = f"{count} runs in " + (
+                f"{len(stacks)} stacks" if len(stacks) > 1 else "one stack"
+            )
+        say(f"{'Searching: training' if plan.searches else 'Training'} {what} into {folder}")
+    if stacks:
+        dispatcher.train(plan, stacks)
+    # A kill can come between a run's result and its checkpoint's removal.
+    for number in set(range(len(plan.stacks))) - stacks.keys():
+        state.remove_checkpoint(folder, number)

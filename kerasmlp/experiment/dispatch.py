@@ -9,12 +9,13 @@ from typing import Any
 from kerasmlp import store
 from kerasmlp.config.files import to_yaml
 from kerasmlp.config.labels import label
+from kerasmlp.devices import describe_device, device_memory
 from kerasmlp.experiment import cluster, local, state
 from kerasmlp.experiment.interruptions import stop_on_signal
 from kerasmlp.experiment.materials import Materials
 from kerasmlp.experiment.plan import Plan, PlannedRun
-from kerasmlp.progress import Listener, showing_progress
-from kerasmlp.system import core_count, free_memory, write_whole
+from kerasmlp.progress import Listener, say, showing_progress
+from kerasmlp.system import core_count, write_whole
 
 KEPT_MODELS = 100  # a larger sweep reads the few that its blend takes from their folders
 
@@ -27,6 +28,7 @@ class Dispatcher:
     client: Any  # of Dask, or None
     verbose: bool
     models: dict[str, Any] = field(default_factory=dict)  # by run folder, where a blend needs them
+    has_trained: bool = False
 
     def pending(self, plan: Plan) -> dict[int, list[PlannedRun]]:
         """The stacks that have a run left to train, by their number."""
@@ -74,11 +76,15 @@ class Dispatcher:
             if not self.client:
                 from kerasmlp.backend import tf
                 from kerasmlp.experiment.job import train_stack
+
+                if self.verbose and not self.has_trained:
+                    say(describe_device())
+            self.has_trained = True
             with showing_progress(count, epochs, self.verbose) as listener:
                 if self.client:
                     cluster.run_on_cluster(self.client, folder, stacks, datasets_of, on_end, stop)
                 else:
-                    room = free_memory() // (2 * plan.stack_bytes)
+                    room = device_memory() // (2 * plan.stack_bytes)
                     threads = 1 if self.callbacks else max(1, min(core_count(), len(stacks), room))
                     local.run_all([partial(job, number) for number in stacks], threads, stop)
 

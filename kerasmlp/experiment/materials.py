@@ -5,12 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from kerasmlp import store
-from kerasmlp.config.parts import LivePart
+from kerasmlp.config.parts import PART_KEYS, LivePart
 from kerasmlp.config.schema import Config
 from kerasmlp.data.dataset import Dataset
-from kerasmlp.data.datasets import Datasets, restored
+from kerasmlp.data.datasets import restored
 from kerasmlp.data.sources import Sources
 from kerasmlp.errors import InputError
+from kerasmlp.experiment.continuing import ContinuingDatasets
 from kerasmlp.experiment.plan import Plan, PlannedRun
 from kerasmlp.model.own_code import fingerprint
 from kerasmlp.store.migrate import format_1_rows
@@ -21,7 +22,7 @@ class Materials:
 
     def __init__(self, data: Any = None, test_data: Any = None) -> None:
         self.sources = Sources(data, test_data)
-        self.datasets = Datasets(self.sources)
+        self.datasets = ContinuingDatasets(self.sources)
 
     def check_unchanged(self, run: PlannedRun) -> None:
         source = self.sources.read(run.config.data)
@@ -57,8 +58,12 @@ def with_parts(config: Config, parts: Sequence[LivePart]) -> Config:
 def restore_parts(plan: Plan, objects: Sequence[Any], pending: Sequence[PlannedRun]) -> None:
     """Give the runs their objects back, and refuse code that is not what they started with."""
     parts = [LivePart.of(value) for value in objects]
-    for run in plan.runs:
+    for run in (*plan.runs, *plan.templates):
         run.config = with_parts(run.config, parts)
+    for settings in plan.grid.all_settings() if plan.grid else []:
+        for key in settings.keys() & PART_KEYS:
+            if settings[key] in parts:
+                settings[key] = parts[parts.index(settings[key])]
     for name in {name for run in pending for name in run.config.parts().values()}:
         if name in plan.code and plan.code[name] not in (0, now := fingerprint(name)) and now:
             raise InputError(

@@ -41,6 +41,7 @@ def test_the_command_is_quiet_whatever_keras_is_set_to_and_plain_keras_opens_its
     assert [line.split()[0] for line in done.stderr.splitlines()] == [
         "digits.npz:",
         "Training",
+        "Device:",
         *["epoch"] * 3,
     ]
     folder = Path(result["folder"])
