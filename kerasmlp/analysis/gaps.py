@@ -94,7 +94,6 @@ def _with_rows(
 
     The columns' totals give the rows' part of its variance, and the lines' totals the runs' part.
     """
-    metric, pool = ranking.metric, _pool(ranking.compared[0])
     count, block_sizes = blocks.max() + 1, np.bincount(blocks)
     rows = np.concatenate([best.row, other.row])
     unit_of_row, label_of_row = np.full((2, rows.max() + 1), -1)
@@ -105,31 +104,21 @@ def _with_rows(
     cells = np.bincount(place, np.concatenate([best.effect, -other.effect]) / block_sizes[block])
     visits = np.bincount(places // count)
     totals = np.bincount(places // count, cells)[visits > 0]
-    units, in_cells, in_totals = len(totals), cells @ cells, totals @ totals
+    units, labels = len(totals), label_of_row[label_of_row >= 0]
     if units < 2:
         return None
 
     # Half a row in favour of each side (as Agresti and Min add), or a few rows that happen to
     # agree would look like certainty.
-    doubt = largest_effect(metric, label_of_row[label_of_row >= 0]) / np.sqrt(2)
+    doubt = largest_effect(ranking.metric, labels) / np.sqrt(2)
     squares = np.append(totals / count, [doubt, doubt]) ** 2
     # A variance that a few units dominate is known as poorly as that of a small sample.
     freedom = 2 * squares.sum() ** 2 / max(units * squares.var(), 1e-300)
 
-    # The part of a unit's effect that comes back in every run is what more seeds cannot shrink.
-    revisits = visits @ (visits - 1)
-    lasting = in_cells / len(cells)
-    if revisits:
-        lasting = np.clip((in_totals - in_cells) / revisits, 0, lasting)
-    validated = len(best.row) / len(differences)
-    of_pool = lasting * len(cells) / count * validated / pool + doubt**2
-
-    # A row that validates one run trains the others, and so counts twice where the models learn
-    # mostly noise. That fades as they rise above a constant guess.
-    guess = constant_guess(np.bincount(label_of_row[label_of_row >= 0]))[metric] or 0
-    skill = max(ranking.sign * (ranking.mean(ranking.compared[0]) - guess), 0) / np.sqrt(of_pool)
-    luck = TRAINING_LUCK / (1 + (skill / CLEAR_SKILL) ** 6)
-    of_training = luck * of_pool if pool > validated else 0
+    # What would remain of the rows' part if every row that can validate did so, in many runs.
+    share_validated = len(best.row) / len(differences) / _pool(ranking.compared[0])
+    of_pool = _lasting(cells, totals, visits) * len(cells) / count * share_validated + doubt**2
+    of_training = _training_luck(ranking, labels, of_pool) if share_validated < 1 else 0
 
     by_block = np.bincount(blocks, differences) / block_sizes
     return Estimate(
@@ -138,10 +127,29 @@ def _with_rows(
         rows_freedom=min(freedom, units - 1),
         of_runs=by_block.var(ddof=1) / count,
         runs_freedom=count - 1,
-        of_both=(in_cells - in_totals / count) / (count * (count - 1)),
+        of_both=(cells @ cells - totals @ totals / count) / (count * (count - 1)),
         # Where no row was validated twice, most of its effect may yet prove to be the run's luck.
-        with_endless_seeds=(of_pool + of_training) / (1 if revisits else 4),
+        with_endless_seeds=(of_pool + of_training) / (1 if visits.max() > 1 else 4),
     )
+
+
+def _lasting(cells: np.ndarray, totals: np.ndarray, visits: np.ndarray) -> float:
+    """The variance of that part of a unit's effect which comes back in every run."""
+    whole, revisits = cells @ cells / len(cells), visits @ (visits - 1)
+    if not revisits:
+        return float(whole)
+    return float(np.clip((totals @ totals - cells @ cells) / revisits, 0, whole))
+
+
+def _training_luck(ranking: Ranking, labels: np.ndarray, of_pool: float) -> float:
+    """A row that validates one run trains the others.
+
+    Its luck so counts again where models learn mostly noise. That fades as they rise above a
+    constant guess.
+    """
+    guess = constant_guess(np.bincount(labels))[ranking.metric] or 0
+    lead = max(ranking.sign * (ranking.mean(ranking.compared[0]) - guess), 0)
+    return TRAINING_LUCK * of_pool / (1 + (lead / of_pool**0.5 / CLEAR_SKILL) ** 6)
 
 
 def _without_rows(differences: np.ndarray, errors: float, pool: int) -> Estimate:
