@@ -117,6 +117,8 @@ def _rates(study: Study, families: Sequence[str], prefix: str) -> Picture:
     panel = _score_panel(study, lines, RATE)
     panel.x_scale = "log"
     caption = "A line that still improves at either end needs more rates."
+    if max(map(study.shortfall, ranking.scores)) > study.shortfall_shown:
+        caption += " Scores far behind the best lie outside the frame."
     if len(families) > MOST_LINES:
         caption += f" These are the first {MOST_LINES} of {len(families)} settings."
     file = f"{prefix}rates.svg"

@@ -170,6 +170,8 @@ def _label(axes: Any, panel: Panel) -> None:
             axes.set_xticks(places if is_grid else [places[0], places[-1]])
         elif places[-1] < 300 * places[0]:
             axes.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 3)))
+        else:
+            axes.xaxis.set_major_locator(ticker.LogLocator(numticks=4))
         axes.xaxis.set_major_formatter("{x:.3g}")
     if panel.is_log:
         axes.set_yscale("log")
