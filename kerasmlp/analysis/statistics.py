@@ -90,7 +90,7 @@ def moderated(gaps: Sequence[Estimate]) -> list[Estimate]:
     return [moderate(gap) if gap.of_both > 0 else gap for gap in gaps]
 
 
-def chance_of_lead(normal_errors: float, settings: int, tries: int) -> float:
+def chance_of_lead(normal_errors: float, settings: int, tries: float) -> float:
     """How often the highest of equal settings leads the lowest by this much: Tukey's range.
 
     Settings that were tried at several rates had more `tries` at being the highest.
@@ -105,7 +105,7 @@ def chance_of_lead(normal_errors: float, settings: int, tries: int) -> float:
 
 
 @cache
-def lead_needed(settings: int, tries: int) -> float:
+def lead_needed(settings: int, tries: float) -> float:
     """In normal errors: 1.96 between two settings, and 3.54 among twenty."""
     return _solve(lambda lead: -chance_of_lead(lead, settings, tries), -LEVEL)
 

@@ -54,7 +54,8 @@ def judge(ranking: Ranking) -> list[Verdict]:
     verdicts = {best: Verdict(best, "highest", rates_to_add(ranking, best))}
     p_value = 0.0
     for setting in sorted(gaps, key=lambda setting: -leads[setting]):
-        size = len(field), sum(field.values())
+        # Its own further tries offset the others', though not fully: they may share their luck.
+        size = len(field), sum(max(tries / field[setting] ** 0.5, 1) for tries in field.values())
         p_value = max(p_value, chance_of_lead(leads[setting], *size))
         to_add = rates_to_add(ranking, setting) if ranking.is_tuned else []
         word: Word = "cannot tell apart"

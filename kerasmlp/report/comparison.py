@@ -115,5 +115,6 @@ def _retrain_command(study: Study) -> str:
     if best.config.data.source == MEMORY:
         return f"kerasmlp.train({str(config)!r}, data=...)"
     if best.result.trainer != "keras":
-        return command_line("python", "-m", "legacy_graph.train", "--config", config)
+        flags = best.result.trainer.split()[1:]
+        return command_line("python", "-m", "legacy_graph.train", *flags, "--config", config)
     return command_line("kerasmlp-train", "--config", config)

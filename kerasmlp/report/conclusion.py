@@ -18,6 +18,7 @@ def conclusion(study: Study) -> list[str]:
         " ".join([_highest(study), *_finding(study), *_guess(study)]),
         *_close_ones(study),
         *_edges(study),
+        *_searches(study),
         *_left_out(study),
         *_cautions(study),
     ]
@@ -125,7 +126,20 @@ def _edges(study: Study) -> Iterator[str]:
     if sentences:
         rates = sorted({rate for verdict in (best, *undecided) for rate in verdict.rates_to_add})
         shown = " and ".join(f"{rate:g}" for rate in rates)
-        yield " ".join([*sentences, f"Add {shown} to sweep.{RATE}."])
+        remedy = f"Add {shown} to sweep.{RATE}."
+        if "rates" in study.searches:
+            remedy = f"The search went no further; a sweep of your own could try {shown}."
+        yield " ".join([*sentences, remedy])
+
+
+def _searches(study: Study) -> Iterator[str]:
+    if "rates" in study.searches:
+        yield "A search found the learning rates, and gave fewer runs to those that trailed early."
+    if "trials" in study.searches:
+        yield (
+            "A search drew these settings by following the validation scores, so the best one's "
+            "validation score flatters it. Its test score does not."
+        )
 
 
 def _left_out(study: Study) -> Iterator[str]:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from statistics import fmean
 
 import numpy as np
@@ -15,7 +16,8 @@ from kerasmlp.analysis.verdicts import Verdict, judge
 from kerasmlp.config import labels
 from kerasmlp.config.schema import MetricName
 from kerasmlp.report.names import Name, name_settings
-from kerasmlp.store import StoredRun
+from kerasmlp.store import StoredRun, read_versioned
+from kerasmlp.store.folders import PLAN
 
 
 @dataclass
@@ -36,6 +38,13 @@ class Study:
     @cached_property
     def best_first(self) -> list[Setting]:
         return [*dict.fromkeys([*self.ranking.compared, *self.ranking.scores, *self.names])]
+
+    @cached_property
+    def searches(self) -> set[str]:
+        """What a search chose, if anything: `rates`, `trials` or both."""
+        members = (run.folder for run in self.runs if run.folder.parent.name == "runs")
+        plans = filter(Path.is_file, {folder.parent.parent / PLAN for folder in members})
+        return {search for plan in plans for search in read_versioned(plan).get("searches", [])}
 
     def guess(self, split: str) -> dict[str, float | None]:
         """What a constant guess scores on the best setting's rows."""

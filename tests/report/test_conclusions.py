@@ -40,6 +40,8 @@ def test_a_setting_whose_best_rate_is_at_an_edge_is_not_called_worse():
     add_rates("rising", (0.6, 0.7, 0.8))
     assert [*verdicts().values()] == ["highest", "worse", "undecided"]
     assert "Add 1 to sweep.optimizer.learning_rate" in said()
+    (SWEEP / "experiment.json").write_text('{"format_version": 2, "searches": ["rates"]}')
+    assert "A search found the learning rates" in said() and "Add 1" not in said()
 
 
 @pytest.mark.parametrize(
