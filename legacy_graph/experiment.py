@@ -17,7 +17,8 @@ ANY_VALUE = {
     "seed",
     "data.source", "data.test", "data.test_seed", "data.validation", "data.validation_from",
     "data.group", "data.time", "data.label", "data.drop", "data.columns", "data.header",
-    "data.sheet", "data.encoding", "data.scale", "data.image_size", "data.archives",
+    "data.sheet", "data.encoding", "data.decimal", "data.max_categories", "data.scale",
+    "data.image_size", "data.archives",
     "model.hidden", "model.std", "model.random_biases", "model.dropout",
     "loss.label_smoothing", "loss.scale", "loss.margin", "loss.class_weight",
     "optimizer.learning_rate", "optimizer.momentum", "optimizer.nesterov", "optimizer.weight_decay",
@@ -58,7 +59,7 @@ def read_one_run(
 
 
 def _refuse_sweeps(wish: Wish) -> None:
-    if getattr(wish, "is_search", False):
+    if wish.is_search:
         raise InputError(
             "legacy_graph cannot honour optimizer.learning_rate: auto or sweep.trials: it trains "
             "one run. Give each setting one value."

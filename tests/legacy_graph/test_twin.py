@@ -251,6 +251,7 @@ def test_train_uses_the_graph_s_own_draw_on_request_and_by_its_seed(cli, small):
         "optimizer.args={clipnorm: 1}",
         "sweep.seed=[1,2]",
         "sweep.ensemble=true",
+        "optimizer.learning_rate=auto",
     ],
 )
 @pytest.mark.parametrize("command", [train, compare])
@@ -282,3 +283,8 @@ def test_defaults_that_the_graph_lacks_give_way_to_its_own(parcels_csv, monkeypa
     _, config, _ = read_one_run(table, None)
     assert (config.optimizer.name, config.model.normalization) == ("adamw", None)
     assert not config.optimizer.args
+
+
+def test_a_search_over_a_range_is_refused():
+    with pytest.raises(kerasmlp.InputError, match=r"cannot honour .*sweep\.trials"):
+        read_one_run({"sweep": {"model.dropout": {"low": 0, "high": 0.5}, "trials": 4}}, None)
