@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from kerasmlp.config.data_section import Data
@@ -186,7 +187,11 @@ def test_pandas_own_types_are_categories(cells):
     frame = pd.DataFrame({"x": cells, "label": list("aabbab")})
     items = [frame]
     if not isinstance(frame.x[0], pd.Interval | pd.Period):
-        frame.to_parquet("t.parquet")
+        if isinstance(cells[0], uuid.UUID):  # older pyarrow writes them only from bytes
+            ids = pa.array([cell.bytes for cell in cells], pa.uuid())
+            pq.write_table(pa.table({"x": ids, "label": frame.label}), "t.parquet")
+        else:
+            frame.to_parquet("t.parquet")
         items.append(Path("t.parquet"))
     for item in items:
         recipe = fitted(item)
