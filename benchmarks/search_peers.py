@@ -17,6 +17,7 @@ import optuna
 import pandas as pd
 from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import StandardScaler
+from threadpoolctl import threadpool_limits
 
 Predict = Callable[[np.ndarray], np.ndarray]
 
@@ -74,7 +75,8 @@ def main(trainer: str, folder: Path, jobs: int) -> None:
         return float(np.mean(predict(x_val) == y_val))
 
     study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=seed))
-    study.optimize(objective, trials, n_jobs=jobs)
+    with threadpool_limits(1 if jobs > 1 else None):
+        study.optimize(objective, trials, n_jobs=jobs)
     accuracy = np.mean(models[study.best_trial.number](x_test) == test_labels)
     (folder / "peer.txt").write_text(str(accuracy))
 

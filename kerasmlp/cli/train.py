@@ -37,6 +37,7 @@ def add_train(parser: Parser) -> None:
 
 
 def _train(arguments: argparse.Namespace) -> int:
+    from kerasmlp.cache import compile_cache
     from kerasmlp.config.sweep import read_experiment
 
     changes = overrides(arguments)
@@ -46,14 +47,18 @@ def _train(arguments: argparse.Namespace) -> int:
     if not arguments.resume:
         # Before the slower imports, so that a mistake in the config is answered at once.
         read_experiment(arguments.config, changes)
-    from kerasmlp.experiment.api import resume, train
+    with compile_cache():
+        from kerasmlp.experiment.api import resume, train
 
-    if arguments.resume:
-        experiment = resume(arguments.resume, overrides=changes, scheduler=arguments.scheduler)
-    else:
-        experiment = train(
-            arguments.config, overrides=changes, out=arguments.out, scheduler=arguments.scheduler
-        )
+        if arguments.resume:
+            experiment = resume(arguments.resume, overrides=changes, scheduler=arguments.scheduler)
+        else:
+            experiment = train(
+                arguments.config,
+                overrides=changes,
+                out=arguments.out,
+                scheduler=arguments.scheduler,
+            )
     if not experiment.is_sweep:
         return summarise_run(experiment.runs[0], arguments.json)
     folder, best = experiment.folder, experiment.best
