@@ -1,3 +1,4 @@
+import json
 import os
 import sys
 from pathlib import Path
@@ -60,3 +61,6 @@ def test_the_samples_are_copied_over_nothing_and_the_photo_is_a_three(cli, digit
     assert own.read_text() == "mine"
     assert len(Path("new_parcels.csv").read_text("utf-8").splitlines()) == 6
     assert [*map(str, kerasmlp.load(digit_run).predict("photo.jpg"))] == ["3"]
+    assert (
+        json.loads(cli("evaluate", digit_run.folder, "pictures", "--json").out)["accuracy"] > 0.95
+    )

@@ -9,7 +9,7 @@ from kerasmlp.cli.shell import Parser, run_and_exit
 _COMMANDS = {
     "train": (train.add_train, "train a run or a sweep"),
     "configs": (train.add_configs, "list the bundled configs, or print one"),
-    "samples": (samples.add_samples, "copy a sample table and picture into this folder"),
+    "samples": (samples.add_samples, "copy sample tables and pictures into this folder"),
     "report": (use.add_report, "rebuild a report, or compare runs"),
     "evaluate": (use.add_evaluate, "score a run on labelled data"),
     "predict": (use.add_predict, "classify pictures or rows"),
