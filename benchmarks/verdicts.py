@@ -52,7 +52,11 @@ CASES = {
         for metric in ("balanced_accuracy", "auc", "f1", "log_loss")
         for split, seeds in (("folds", 1), ("drawn", 10))
     },
-    "5% rare, log_loss of class-weighted models": (_rare("log_loss", "folds", 1, True), 600),
+    **{
+        f"5% rare, class weights, {metric}, {split}": (_rare(metric, split, seeds, True), 600)
+        for metric in ("f1", "log_loss")
+        for split, seeds in (("folds", 1), ("drawn", 10))
+    },
     "format 1, fixed, 20 seeds": (Case(2, 2000, "fixed", 20, noise=0.3, stores_rows=False), 300),
     "format 1, drawn, 20 seeds": (Case(2, 2000, "drawn", 20, noise=0.3, stores_rows=False), 300),
 }
