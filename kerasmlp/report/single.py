@@ -10,7 +10,6 @@ from kerasmlp.analysis import metrics
 from kerasmlp.analysis.run_scores import class_sizes, score
 from kerasmlp.config import labels
 from kerasmlp.config.files import to_yaml
-from kerasmlp.config.schema import MetricName
 from kerasmlp.report import run_figures
 from kerasmlp.report.curves import SPLIT_NAMES
 from kerasmlp.report.diagnosis import outcome, problems
@@ -58,30 +57,14 @@ def _title(run: StoredRun) -> str:
     return labels.label(run.result.settings) or f"{source}: hidden {', '.join(parts)}"
 
 
-def score_table(result: store.Result) -> Table:
-    """A row per split, and a column per metric that means something."""
-    scores = {
-        split: {metric: getattr(result, f"{split}_{metric}", None) for metric in METRIC_NAMES}
-        for split in result.rows
-    }
-    return _score_table(result, scores, {})
-
-
 def run_score_table(run: StoredRun) -> Table:
-    """`score_table`, with what a constant guess scores beneath it."""
+    """A row per split and one for a constant guess; a column per metric that means something."""
     result = run.result
     scores = {
         split: {metric: score(run, split, metric) for metric in METRIC_NAMES}
         for split in result.rows
     }
-    return _score_table(result, scores, metrics.constant_guess(class_sizes(run, run.details.split)))
-
-
-def _score_table(
-    result: store.Result,
-    scores: dict[str, dict[MetricName, float | None]],
-    guess: dict[str, float | None],
-) -> Table:
+    guess = metrics.constant_guess(class_sizes(run, run.details.split))
     shown = [m for m in METRIC_NAMES if any(found[m] is not None for found in scores.values())]
     rows = [
         [
@@ -91,8 +74,7 @@ def _score_table(
         ]
         for split, found in scores.items()
     ]
-    if guess:
-        rows.append(["constant guess", "", *(score_text(m, guess[m]) for m in shown), ""])
+    rows.append(["constant guess", "", *(score_text(m, guess[m]) for m in shown), ""])
     return Table("", ["", "rows", *(METRIC_NAMES[metric] for metric in shown), "own loss"], rows)
 
 
