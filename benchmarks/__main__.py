@@ -5,7 +5,23 @@ import json
 from functools import partial
 from pathlib import Path
 
-from benchmarks import accuracy, chart, cluster, commands, epochs, faults, graph, tables
+from benchmarks import (
+    accuracy,
+    chart,
+    cluster,
+    commands,
+    conversion,
+    epochs,
+    faults,
+    graph,
+    grids,
+    prediction,
+    reading,
+    release,
+    suite,
+    tables,
+    verdicts,
+)
 
 SECTIONS = {
     "epochs": epochs.measure,
@@ -17,7 +33,14 @@ SECTIONS = {
     "graph": graph.measure,
     "cluster": cluster.measure,
     "faults": faults.measure,
-    "tables": tables.accuracy,
+    "release": release.measure,
+    "grids": grids.measure,
+    "cold_prediction": prediction.measure,
+    "reading": reading.measure,
+    "conversion": conversion.measure,
+    "verdicts": verdicts.measure,
+    "suite": suite.measure,
+    "recipe_sizes": suite.sizes,
     "photos": accuracy.photos,
     "function_costs": accuracy.function_costs,
     "classics": accuracy.classics,

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from kerasmlp.devices import fit_thread_pools
 from kerasmlp.errors import InputError
 
 
@@ -27,6 +28,7 @@ def _without_start_up_chatter() -> Iterator[None]:
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+fit_thread_pools()
 _starts_keras = "keras" not in sys.modules
 if _starts_keras:
     os.environ["KERAS_BACKEND"] = "tensorflow"

@@ -55,7 +55,9 @@ def _private_folder() -> Path:
 def _identity() -> bytes:
     """All that the compiled code depends on, beside the computation."""
     first_core = Path("/proc/cpuinfo").read_text().partition("\n\n")[0].splitlines()
-    processor = [line for line in first_core if line.startswith(("model name", "flags", "Features"))]
+    processor = [
+        line for line in first_core if line.startswith(("model name", "flags", "Features"))
+    ]
     switches = sorted(item for item in os.environ.items() if item[0].startswith(("XLA_", "TF_")))
     cores = len(os.sched_getaffinity(0))
     return repr((platform.machine(), processor, cores, version("tensorflow"), switches)).encode()

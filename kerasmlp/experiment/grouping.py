@@ -12,8 +12,9 @@ from kerasmlp.config.schema import Config
 from kerasmlp.data.dataset import Dataset
 from kerasmlp.data.datasets import Datasets
 from kerasmlp.data.numbers import embedded_width
+from kerasmlp.devices import device_memory
 from kerasmlp.errors import InputError
-from kerasmlp.system import free_memory, require_memory
+from kerasmlp.system import require_memory
 
 STACK_MEMBERS = 32
 # Past this many first-layer units on shared rows, a wider product is no faster.
@@ -23,7 +24,7 @@ SEPARATE_MEMBERS = 8
 # A run this short gains more from sharing a compilation and Python's time than from shared rows.
 SHORT_RUN_FLOPS = 1e11
 # A second stack, for a second core, repays its own compilation above this much work.
-SECOND_STACK_FLOPS = 1e10
+SECOND_STACK_FLOPS = 1e11
 MAX_STEPS = 2**31 - 1
 
 _SHARED: Mapping[str, Any] = {
@@ -49,7 +50,7 @@ def group_into_stacks(
         if not _is_short(config, dataset):
             largest = min(largest, STACK_UNITS // _widths(config, dataset)[1])
         largest = (
-            min(largest, free_memory() // (4 * needed))
+            min(largest, device_memory() // (4 * needed))
             if stacked and not config.model.factory
             else 1
         )

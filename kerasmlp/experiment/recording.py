@@ -17,6 +17,7 @@ from kerasmlp.config.defaults import is_own_data
 from kerasmlp.config.files import to_yaml
 from kerasmlp.config.schema import Config
 from kerasmlp.data.dataset import Dataset
+from kerasmlp.devices import device_name
 from kerasmlp.inference.seen_rows import write_seen_rows
 from kerasmlp.model.objective import build_loss
 from kerasmlp.stacking.records import Evaluation, held_out, spread
@@ -42,6 +43,7 @@ class RunFolder:
             rows={split: len(rows) for split, rows in dataset.rows.items()},
             data_hash=dataset.source.hash,
             labels_hash=dataset.source.labels_hash,
+            device=device_name(),
             versions=_versions(),
             **facts,
         )

@@ -35,6 +35,7 @@ def load_part(name: str) -> Any:
     home, _, attribute = name.rpartition(":")
     if home.endswith(".py") and not Path(home).is_file():
         raise InputError(f"{home} does not exist. A path in a config is relative to that file.")
+    importlib.import_module("kerasmlp.backend")  # before the user's code starts Keras its own way
     with blamed(f"{home} cannot be imported"), _importing:
         if home.endswith(".py"):
             module = _file_module(Path(home), Path(home).read_bytes())

@@ -27,6 +27,7 @@ from kerasmlp.store.format import (
     reading,
 )
 from kerasmlp.store.migrate import format_1_config
+from kerasmlp.system import latest_sheet
 from kerasmlp.training.tracker import Epoch
 
 
@@ -83,7 +84,7 @@ class StoredRun:
     def history(self) -> list[Epoch]:
         if not self.finished and not (self.folder / HISTORY).exists():
             return []
-        with reading(self.folder / HISTORY) as path:
+        with reading(latest_sheet(self.folder / HISTORY)) as path:
             rows = csv.DictReader(path.read_text("utf-8-sig").splitlines())
             return [
                 {key: float(row[key]) if row[key] else None for key in HISTORY_COLUMNS}
