@@ -12,11 +12,16 @@ from typing import Any
 import numpy as np
 
 from benchmarks.common import command, peers_python, process, scratch
-from kerasmlp.analysis.ranking import RATE, group_settings, rank
+from kerasmlp.analysis.ranking import RATE, best_run, group_settings, rank
 from kerasmlp.analysis.verdicts import judge
 from kerasmlp.store import find_runs
 
 SEVEN_RATES = f"sweep.{RATE}=[0.003, 0.01, 0.03, 0.1, 0.3, 1, 3]"
+# The command, which exits with 1 if one of the grid's highest rates diverges.
+_ANY_OUTCOME = """
+import subprocess, sys
+sys.exit(subprocess.run([sys.executable, "-m", "kerasmlp", *sys.argv[1:]]).returncode not in (0, 1))
+"""
 SEARCH = {
     "seed": 0,
     "data.validation": 0.2,
@@ -25,11 +30,15 @@ SEARCH = {
     "model.init": "glorot",
     "model.dropout": 0,
     "optimizer.name": "adam",
-    "optimizer.schedule": "constant",
     "train.batch_size": 200,
     "train.epochs": 30,
-    "train.early_stopping": None,
     "train.metric": "accuracy",
+}
+# A constant rate, the last epoch's weights, and no scoring before that.
+LIKE_THE_PEERS = {
+    "optimizer.schedule": "constant",
+    "train.early_stopping": None,
+    "train.eval_every": SEARCH["train.epochs"],
 }
 RANGES = {
     RATE: {"low": 1e-4, "high": 0.1, "log": True},
@@ -46,8 +55,7 @@ def rates(*flags: object) -> dict[str, Any]:
     with scratch() as folder:
         compare = ("train", "--config", "compare", *flags)
         searched = command(*compare, "--out", folder / "auto")
-        # The grid's highest rates diverge, for which a sweep exits with 1.
-        full = command(*compare, "--set", SEVEN_RATES, "--out", folder / "grid", status=1)
+        full = process("-c", _ANY_OUTCOME, *compare, "--set", SEVEN_RATES, "--out", folder / "grid")
         auto, grid = _answer(folder / "auto"), _answer(folder / "grid")
         runs = [len(find_runs(folder / name)) for name in ("auto", "grid")]
     shared = auto.keys() & grid.keys()
@@ -79,28 +87,43 @@ def _answer(folder: Path) -> dict[str, dict[str, Any]]:
 
 
 def trials(rows: int = 10_000, count: int = 40, seed: int = 0) -> dict[str, Any]:
-    """The same network, ranges and number of trials for all, and test rows that none has seen."""
+    """The same network, ranges and number of trials for all, and test rows that none has seen.
+
+    A second search keeps kerasmlp's default schedule and best epoch, and has half the trials.
+    """
+    config = SEARCH | {"seed": seed, "sweep": RANGES | {"trials": count}}
+    own_way = config | {"sweep": RANGES | {"trials": count // 2}}
     with scratch() as folder:
         _write_table(folder, rows)
-        config = SEARCH | {"seed": seed, "sweep": RANGES | {"trials": count}}
-        (folder / "search.json").write_text(json.dumps(config))
-        data = ("--data", folder / "train.csv", "--set", f"data.test={folder / 'test.csv'}")
-        cost = command("train", "--config", folder / "search.json", *data, "--out", folder / "out")
-        best = rank(group_settings(find_runs(folder / "out"))).best_run
-        assert best, "a search ranks its runs"
-        found: dict[str, Any] = {
-            "kerasmlp": cost._asdict() | {"test accuracy": best.result.test_accuracy}
+        ours = {
+            "kerasmlp, its defaults and half the trials": _ours(folder, own_way),
+            "kerasmlp, trained like the peers": _ours(folder, config | LIKE_THE_PEERS),
         }
-        for name, trainer, jobs, python in (
-            ("Optuna and MLPClassifier", "sklearn", 1, peers_python()),
-            ("Optuna and MLPClassifier, two jobs", "sklearn", 2, peers_python()),
-            ("Optuna and Keras, two jobs", "keras", 2, sys.executable),
-        ):
-            peer = process("-m", "benchmarks.search_peers", trainer, folder, jobs, python=python)
-            accuracy = float((folder / "peer.txt").read_text())
-            found[name] = peer._asdict() | {"test accuracy": accuracy}
-    fastest = min(own["seconds"] for name, own in found.items() if name != "kerasmlp")
-    return found | {"share of the fastest peer's time": round(cost.seconds / fastest, 2)}
+        peers = {
+            "Optuna and MLPClassifier": _peer(folder, "sklearn", 1, peers_python()),
+            "Optuna and MLPClassifier, two jobs": _peer(folder, "sklearn", 2, peers_python()),
+            "Optuna and Keras, two jobs": _peer(folder, "keras", 2, sys.executable),
+        }
+    fastest = min(own["seconds"] for own in peers.values())
+    for own in ours.values():
+        own["share of the fastest peer's time"] = round(own["seconds"] / fastest, 2)
+    return ours | peers
+
+
+def _ours(folder: Path, config: dict[str, Any]) -> dict[str, Any]:
+    (folder / "search.json").write_text(json.dumps(config))
+    data = ("--data", folder / "train.csv", "--set", f"data.test={folder / 'test.csv'}")
+    with scratch() as out:
+        cost = command("train", "--config", folder / "search.json", *data, "--out", out)
+        best = best_run(find_runs(out))
+    assert best, "a search ranks its runs"
+    return cost._asdict() | {"test accuracy": best.result.test_accuracy}
+
+
+def _peer(folder: Path, trainer: str, jobs: int, python: str) -> dict[str, Any]:
+    """On the config that `_ours` wrote last."""
+    cost = process("-m", "benchmarks.search_peers", trainer, folder, jobs, python=python)
+    return cost._asdict() | {"test accuracy": float((folder / "peer.txt").read_text())}
 
 
 def _write_table(folder: Path, rows: int) -> None:
