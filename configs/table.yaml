@@ -10,5 +10,9 @@ optimizer:
 sweep:
   ensemble: true
   variants:
-    - {name: free, optimizer.learning_rate: 0.006, optimizer.weight_decay: 0.6, model.dropout: 0}
-    - {name: tight, optimizer.learning_rate: 0.01, optimizer.weight_decay: 3, model.dropout: 0.1}
+    - name: supple
+      model: {dropout: 0, frequency: 0.7}
+      optimizer: {learning_rate: 0.02, weight_decay: 0.8}
+    - name: steady
+      model: {dropout: 0.2, frequency: 0.25}
+      optimizer: {learning_rate: 0.013, weight_decay: 1.5}

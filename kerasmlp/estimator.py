@@ -153,12 +153,10 @@ class MLPClassifier(ClassifierMixin, BaseEstimator):
 
     def _table(self, X: Any, reset: bool = False) -> Any:
         """A DataFrame as it is, and an array as a table of numbers, in which NaN is a gap."""
-        if not reset and not self._fitted_on_frame:
-            return _as_table(validate_data(self, X, reset=False, **_NUMBERS))
         if reset:
             self._fitted_on_frame = is_table(X)
         if not self._fitted_on_frame:
-            return _as_table(validate_data(self, X, **_NUMBERS))
+            return _as_table(validate_data(self, X, reset=reset, **_NUMBERS))
         validate_data(self, X, reset=reset, skip_check_array=True)
         if reset:
             self._column_names = [str(name) for name in getattr(X, "column_names", X.columns)]

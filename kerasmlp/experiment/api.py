@@ -59,7 +59,7 @@ def train(
         folders.check_unused(target)
     materials = Materials(data, test_data)
     if not callbacks and not wish.is_search:
-        wish = with_table_recipe(wish, changes, materials)
+        wish = with_table_recipe(wish, materials)
     with _client(scheduler, callbacks) as client:
         plan = make_plan(wish, materials, _workers(client), has_callbacks=bool(callbacks))
         if verbose:

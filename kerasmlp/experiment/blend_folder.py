@@ -51,7 +51,9 @@ def write_blend(plan: Plan, runs: Sequence[store.StoredRun], dispatcher: Dispatc
         return False
 
     members = {place: Member(runs[place].config, datasets[place]) for place in choice.factors}
-    models = {place: dispatcher.models.get(plan.runs[place].folder) for place in members}
+    models: dict[int, Any] = {
+        place: dispatcher.models.get(plan.runs[place].folder) for place in members
+    }
     for place, member in members.items():
         if models[place] is None:
             models[place] = model_for(*member)

@@ -76,7 +76,7 @@ def choose_members(candidates: Sequence[Candidate]) -> Choice | None:
     weights = dataset.row_weights(config, widest.rows)
     blend = choose_blend([own for _, own in sound], shares, weights)
 
-    factors = {}
+    factors: dict[int, float] = {}
     for setting, factor in blend.factors.items():
         places = sound[setting][0]
         # Under data.time, the early folds have learned from few rows.

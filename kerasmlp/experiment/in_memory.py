@@ -33,7 +33,7 @@ def train_in_memory(
         raise InputError("A search needs a folder: use kerasmlp.train, or scikit-learn's searches.")
     for request in wish.requests:
         materials.sources.read(request.config.data).row_weights = row_weights
-    wish = with_table_recipe(wish, changes, materials)
+    wish = with_table_recipe(wish, materials)
     if len(wish.requests) > 1 or wish.requests[0].config.data.folds:
         wish = wish._replace(ensemble=True)
     plan = make_plan(wish, materials, core_count())

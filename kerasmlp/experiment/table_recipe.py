@@ -1,8 +1,5 @@
 """The recipe that a table gets where the user has chosen no model."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 
 from kerasmlp.config.files import bundled_config
@@ -12,7 +9,7 @@ from kerasmlp.experiment.materials import Materials
 _ASKS_FOR_ONE_NETWORK = ("model.", "optimizer.", "loss.", "data.augment")
 
 
-def with_table_recipe(wish: Wish, changes: Mapping[str, Any], materials: Materials) -> Wish:
+def with_table_recipe(wish: Wish, materials: Materials) -> Wish:
     """`table.yaml` with the user's data and training settings, or else `wish` as it is."""
     request, *others = wish.requests
     data = request.config.data

@@ -1,10 +1,14 @@
 """Muon for the hidden kernels, and AdamW for every other weight."""
 
+import re
 from typing import Any
 
 from kerasmlp.backend import keras
 
 ops = keras.ops
+BETA_1, BETA_2 = 0.9, 0.95
+# The input weights move fastest, so that useless inputs fade before the kernels fit their noise.
+RATE_FACTORS = {"hidden": 6.0, "input_weights": 15.0, "waves": 3.0, "amplitudes": 2.0}
 
 
 def orthogonalized(matrix: Any, steps: int) -> Any:
@@ -25,65 +29,59 @@ def orthogonalized(matrix: Any, steps: int) -> Any:
 @keras.saving.register_keras_serializable("kerasmlp")
 class MuonAdamW(keras.optimizers.Optimizer):
     """Muon moves a hidden kernel along its orthogonalised momentum, so that no few directions
-    dominate the step. Only the dense kernels decay."""
+    dominate the step. AdamW moves the other weights. Only the dense kernels decay.
+
+    Each step also pulls the waves' amplitudes towards zero by `sparsity` times the rate, which
+    silences the waves that only fit noise.
+    """
 
     def __init__(
         self,
         learning_rate: float,
+        momentum: float = 0.8,
         steps: int = 3,
-        momentum: float = 0.95,
-        beta_2: float = 0.95,
-        kernel_rate: float = 4.0,
-        embedding_rate: float = 5.0,
-        wave_rate: float = 6.28,
-        first: bool = True,
-        l1: float = 0.0,
+        sparsity: float = 0.5,
         **kwargs: Any,
     ) -> None:
         super().__init__(learning_rate, **kwargs)
-        self.steps, self.momentum, self.beta_2 = steps, momentum, beta_2
-        self.kernel_rate, self.embedding_rate, self.wave_rate, self.first, self.l1 = (
-            kernel_rate,
-            embedding_rate,
-            wave_rate,
-            first,
-            l1,
-        )
+        self.momentum, self.steps, self.sparsity = momentum, steps, sparsity
 
     def build(self, variables: list[Any]) -> None:
-        self._paths = [v.path.replace(".", "/") for v in variables]
-        dense = [
-            v
-            for v, p in zip(variables, self._paths, strict=True)
-            if p.endswith("kernel") and ("hidden_" in p or "scores" in p)
-        ]
-        self.exclude_from_weight_decay([v for v in variables if not any(v is d for d in dense)])
+        self._roles = [_role(variable.path) for variable in variables]
+        pairs = zip(variables, self._roles, strict=True)
+        self.exclude_from_weight_decay([v for v, role in pairs if role not in ("hidden", "scores")])
         super().build(variables)
         self.means, self.squares = self.add_optimizer_variables(variables, ["mean", "square"])
 
     def update_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:
         index = self._get_variable_index(variable)
-        path = self._paths[index]
-        if (
-            "hidden_" in path
-            and path.endswith("kernel")
-            and self.steps
-            and (self.first or "hidden_1" not in path)
-        ):
-            mean = self.momentum * self.means[index] + gradient
-            self.assign(self.means[index], mean)
-            step = self.kernel_rate * orthogonalized(gradient + self.momentum * mean, self.steps)
-        else:
-            count = ops.cast(self.iterations + 1, "float32")
-            mean = 0.9 * self.means[index] + 0.1 * gradient
-            square = self.beta_2 * self.squares[index] + (1 - self.beta_2) * gradient * gradient
-            self.assign(self.means[index], mean)
-            self.assign(self.squares[index], square)
-            step = mean / (1 - 0.9**count) / (ops.sqrt(square / (1 - self.beta_2**count)) + 1e-8)
-            if "amplitudes" in path or "input_weights" in path:
-                step *= self.embedding_rate
-                if self.l1 and "input_weights" in path:
-                    step += self.l1 * ops.sign(variable)
-            elif "waves" in path:
-                step *= self.wave_rate
-        self.assign_sub(variable, learning_rate * step)
+        role = self._roles[index]
+        step = self._muon(gradient, index) if role == "hidden" else self._adam(gradient, index)
+        weight = variable
+        if role == "amplitudes":
+            weight = ops.sign(weight) * ops.relu(ops.abs(weight) - learning_rate * self.sparsity)
+        self.assign(variable, weight - learning_rate * RATE_FACTORS.get(role, 1.0) * step)
+
+    def _muon(self, gradient: Any, index: int) -> Any:
+        mean = self.momentum * self.means[index] + gradient
+        self.assign(self.means[index], mean)
+        return orthogonalized(gradient + self.momentum * mean, self.steps)
+
+    def _adam(self, gradient: Any, index: int) -> Any:
+        mean = BETA_1 * self.means[index] + (1 - BETA_1) * gradient
+        square = BETA_2 * self.squares[index] + (1 - BETA_2) * gradient * gradient
+        self.assign(self.means[index], mean)
+        self.assign(self.squares[index], square)
+        count = ops.cast(self.iterations + 1, "float32")
+        correction = ops.sqrt(1 - BETA_2**count) / (1 - BETA_1**count)
+        return correction * mean / (ops.sqrt(square) + 1e-8)
+
+    def get_config(self) -> dict[str, Any]:
+        own = {"momentum": self.momentum, "steps": self.steps, "sparsity": self.sparsity}
+        return {**super().get_config(), **own}
+
+
+def _role(path: str) -> str:
+    """From a weight's name: `hidden` or `scores` for a dense kernel, or its embedding layer."""
+    found = re.search(r"(hidden|scores)(_\d+)?.kernel$|(input_weights|amplitudes|waves).\w+$", path)
+    return (found[1] or found[3]) if found else "other"
