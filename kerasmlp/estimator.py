@@ -92,6 +92,8 @@ class MLPClassifier(ClassifierMixin, BaseEstimator):
             kept = np.flatnonzero(weights)
             table = table.take(kept) if hasattr(table, "take") else table[kept]
             labels, weights = labels[kept], weights[kept] / weights[kept].mean()
+        if len(np.unique(labels)) < 2:
+            raise InputError("y has only one class. A classifier needs two or more.")
         settings = self._settings()
         if not is_table(X):
             # An array's columns are all meant, so none is left out as a row number.
