@@ -9,6 +9,7 @@ from pathlib import Path
 
 from kerasmlp.devices import fit_thread_pools
 from kerasmlp.errors import InputError
+from kerasmlp.startup import quick_import
 
 
 @contextmanager
@@ -34,7 +35,7 @@ if _starts_keras:
     os.environ["KERAS_BACKEND"] = "tensorflow"
     os.environ.pop("TF_USE_LEGACY_KERAS", None)
 
-with _without_start_up_chatter():
+with _without_start_up_chatter(), quick_import():
     import keras
     import tensorflow as tf
 

@@ -3,7 +3,7 @@ import ast
 from tests.helpers import ROOT
 
 LAYERS = [
-    {"errors", "system", "progress", "backend", "devices", "cache"},
+    {"errors", "system", "progress", "backend", "devices", "cache", "startup"},
     {"config"},
     {"data"},
     {"model"},

@@ -1,6 +1,7 @@
 """Which runs train together as one stack."""
 
 import math
+from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
@@ -59,10 +60,22 @@ def group_into_stacks(
             count = max(count, math.ceil(workers / len(groups)))
         # Neighbours with the same function are computed in one operation.
         members.sort(key=lambda index: tuple(configs[index].parts().values()))
-        parts = np.array_split(members, min(count, len(members)))
-        stacks += [part.tolist() for part in parts]
+        count = min(count, len(members))
+        parts = [part.tolist() for part in np.array_split(members, count)]
+        if _is_short(config, dataset):
+            parts = _alike(members, configs, count) or parts
+        stacks += parts
         stack_bytes = max(stack_bytes, needed * len(parts[0]))
     return stacks, stack_bytes
+
+
+def _alike(members: list[int], configs: Sequence[Config], count: int) -> list[list[int]] | None:
+    """About `count` stacks with the same functions in each, which then share their compilation."""
+    sizes = Counter(tuple(configs[index].parts().values()) for index in members).values()
+    for stacks in range(count, 2 * count):
+        if all(size % stacks == 0 for size in sizes):
+            return [members[start::stacks] for start in range(stacks)]
+    return None
 
 
 def _stack_key(config: Config, dataset: Dataset) -> Hashable:

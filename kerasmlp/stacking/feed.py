@@ -93,9 +93,13 @@ class Feed:
         """The row numbers of an epoch, as (steps, lanes, batch)."""
         if self._order is None or self._order[0] != epoch:
             rows = np.full((len(self.lanes), self.epoch_steps * self.batch_size), PADDING, np.int32)
-            for own, (config, dataset) in zip(rows, self.lanes, strict=True):
-                order = batch_order(config.draw_seed, epoch, dataset.rows["train"])
-                own[: len(order)] = order
+            distinct = {member.lane: member for member in self.lanes}
+            orders = {
+                lane: batch_order(config.draw_seed, epoch, dataset.rows["train"])
+                for lane, (config, dataset) in distinct.items()
+            }
+            for own, member in zip(rows, self.lanes, strict=True):
+                own[: len(orders[member.lane])] = orders[member.lane]
             self._order = epoch, rows.reshape(len(rows), self.epoch_steps, -1).swapaxes(0, 1)
         return self._order[1]
 

@@ -52,8 +52,9 @@ class Lifted(keras.Layer):
     def load(self, plain: Sequence[Any]) -> None:
         """Take the settings of other plain layers of the same design, without compiling again."""
 
-    def member_weights(self, member: int) -> Weights:
-        return {}
+    def weight_reader(self) -> Callable[[int], Weights]:
+        """From a member to its weights in the plain layer's shapes. Use it before the next step."""
+        return lambda member: {}
 
     def set_member_weights(self, weights: Sequence[Weights]) -> None: ...
 
@@ -146,12 +147,14 @@ class LiftedWeights(Lifted):
     def _turned(self, weight: np.ndarray) -> np.ndarray:
         return np.atleast_2d(weight.T if self.is_transposed else weight)
 
-    def member_weights(self, member: int) -> Weights:
-        weights = {}
-        for name, variable in self.stacked.items():
-            own = self._turned(np.asarray(variable.value.read_value())[member])
-            weights[f"{self.name}/{name}"] = own.reshape(self.plain_shapes[name]).copy()
-        return weights
+    def weight_reader(self) -> Callable[[int], Weights]:
+        arrays = {name: np.asarray(v.value.read_value()) for name, v in self.stacked.items()}
+        return lambda member: {
+            f"{self.name}/{name}": self._turned(array[member])
+            .reshape(self.plain_shapes[name])
+            .copy()
+            for name, array in arrays.items()
+        }
 
     def set_member_weights(self, weights: Sequence[Weights]) -> None:
         for name, variable in self.stacked.items():
@@ -201,8 +204,10 @@ class EachMember(Lifted):
         super().__init__(plain, lanes)
         self.members = list(plain)
 
-    def member_weights(self, member: int) -> Weights:
-        return {name: v.numpy() for name, v in layer_variables(self.members[member]).items()}
+    def weight_reader(self) -> Callable[[int], Weights]:
+        return lambda member: {
+            name: v.numpy() for name, v in layer_variables(self.members[member]).items()
+        }
 
     def set_member_weights(self, weights: Sequence[Weights]) -> None:
         for layer, own in zip(self.members, weights, strict=True):

@@ -1,6 +1,6 @@
 """The factory's models as one network with a members axis."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from kerasmlp.backend import keras, tf
@@ -38,8 +38,13 @@ class LiftedNetwork(keras.Layer):
             layer.load(_named(models, layer.name))
         self.set_member_weights([read_weights(model) for model in models])
 
+    def weight_reader(self) -> Callable[[int], Weights]:
+        """For many members, this is quicker than `member_weights`. Use it before the next step."""
+        readers = [layer.weight_reader() for layer in self.lifted]
+        return lambda member: {k: w for read in readers for k, w in read(member).items()}
+
     def member_weights(self, member: int) -> Weights:
-        return {k: w for layer in self.lifted for k, w in layer.member_weights(member).items()}
+        return self.weight_reader()(member)
 
     def set_member_weights(self, weights: Sequence[Weights]) -> None:
         for layer in self.lifted:

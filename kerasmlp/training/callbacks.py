@@ -47,12 +47,10 @@ class Record(keras.callbacks.Callback):
             split: stack.evaluate_split(split) for split in splits if wanted
         }
         self.book_time()
-        now = self.runs[0].state.seconds
+        now, weights = self.runs[0].state.seconds, stack.network.weight_reader()
         for member, run in enumerate(self.runs):
             own = {split: members[member] for split, members in evaluations.items()}
-            run.end_epoch(
-                now - self._epoch_start, own, partial(stack.network.member_weights, member)
-            )
+            run.end_epoch(now - self._epoch_start, own, partial(weights, member))
         self._epoch_start = now
         stack.stop_training |= all(run.state.stopped for run in self.runs)
 

@@ -69,9 +69,8 @@ def fit_stack(
         _fit(stack, max(len(tracker.state.history) for tracker in trackers), callbacks)
         listener.advanced(len(members) * (1 - stack.step / stack.total_steps))
 
-        weights = [
-            t.best_weights or stack.network.member_weights(i) for i, t in enumerate(trackers)
-        ]
+        read = stack.network.weight_reader()
+        weights = [tracker.best_weights or read(index) for index, tracker in enumerate(trackers)]
         evaluations = record.evaluations
         if stack.network.plain_layers(0) or any(tracker.best_weights for tracker in trackers):
             stack.network.set_member_weights(weights)
@@ -121,7 +120,7 @@ def _snapshot(stack: Stack, trackers: Sequence[Tracker]) -> Snapshot:
     return Snapshot(
         step=stack.step,
         states=[tracker.state for tracker in trackers],
-        weights=[stack.network.member_weights(member) for member in range(len(trackers))],
+        weights=list(map(stack.network.weight_reader(), range(len(trackers)))),
         best_weights=[tracker.best_weights for tracker in trackers],
         optimizer=stack.optimizer_state(),
     )
