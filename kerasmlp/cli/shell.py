@@ -10,6 +10,7 @@ import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
+from kerasmlp import startup
 from kerasmlp.errors import InputError, RunError, suggest
 from kerasmlp.progress import printable, say
 
@@ -73,6 +74,7 @@ def _parse(parser: Parser, argv: Sequence[str]) -> argparse.Namespace:
 
 
 def run_and_exit(parser: Parser) -> NoReturn:
+    startup.own_the_process()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
     if not sys.warnoptions:
