@@ -21,7 +21,7 @@ def activation_function(name: str) -> Callable[..., Any]:
 def _saveable(function: Callable[..., Any]) -> Callable[..., Any]:
     """Keras saves a function by its bare name, so that must be one, and none of Keras's own."""
     name = getattr(function, "__name__", type(function).__name__)
-    is_stock = getattr(function, "__module__", "").startswith("keras.")
+    is_stock = str(getattr(function, "__module__", "")).startswith("keras.")
     is_free = name.isidentifier() and not hasattr(keras.activations, name)
     if inspect.isfunction(function) and (is_stock or is_free):
         return function

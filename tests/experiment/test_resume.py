@@ -108,9 +108,9 @@ def test_a_full_disk_is_a_clear_error_and_leaves_the_folder_resumable(settings):
 
 
 def test_resuming_a_finished_run_changes_nothing(table_run):
-    before = {path: path.read_bytes() for path in table_run.folder.iterdir()}
+    before = {path: path.read_bytes() for path in table_run.folder.rglob("*.*")}
     kerasmlp.resume(table_run, verbose=False)
-    assert {path: path.read_bytes() for path in table_run.folder.iterdir()} == before
+    assert {path: path.read_bytes() for path in table_run.folder.rglob("*.*")} == before
 
 
 def test_a_failed_stack_is_reported_and_tried_again(small, monkeypatch):
@@ -125,5 +125,5 @@ def test_a_failed_stack_is_reported_and_tried_again(small, monkeypatch):
         patch.setattr(stack.Stack, "take_steps", fail_on_the_second)
         sweep = kerasmlp.train(small | {"sweep.train.batch_size": [100, 50]}, verbose=False)
     assert [run.result.status for run in sweep.runs] == ["finished", "failed"]
-    assert "are left out: 1" in sweep.conclusion
+    assert "Left out: 1 run" in sweep.conclusion
     assert all(run.finished for run in kerasmlp.resume(sweep, verbose=False).runs)
