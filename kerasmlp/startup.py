@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 # They import these where they find them, for features that no command uses.
-_UNUSED = ("sklearn", "pandas", "matplotlib", "IPython", "dask", "torch", "jax")
+_UNUSED = ("sklearn", "pandas", "matplotlib", "IPython", "dask")
 _owns_the_process = False
 
 
