@@ -7,14 +7,15 @@ import numpy as np
 import pytest
 
 import kerasmlp
+from tests.data.test_arrays_and_idx import idx
 from tests.helpers import ROOT, weights_of, write
 
-STORED = ROOT / "tests/stored/format-1"
+STORED = ROOT / "tests/stored"
 
 
-@pytest.fixture(autouse=True)
-def copy():
-    shutil.copytree(STORED, ".", dirs_exist_ok=True)
+@pytest.fixture(autouse=True, params=["format-1", "format-2"])
+def copy(request):
+    shutil.copytree(STORED / request.param, ".", dirs_exist_ok=True)
 
 
 def table():
@@ -45,3 +46,18 @@ def test_a_later_or_damaged_folder_is_named(content, message):
     write(Path("finished/result.json"), content)
     with pytest.raises(kerasmlp.InputError, match=rf"result\.json.*{message}"):
         kerasmlp.load("finished")
+
+
+def test_a_format_1_model_of_emnist_still_gets_its_images_as_stored(mnist, small):
+    for name in ("train", "test"):
+        write(Path(f"d/emnist-{name}-images-idx3-ubyte"), idx(mnist.inputs[:300].swapaxes(1, 2)))
+        write(Path(f"d/emnist-{name}-labels-idx1-ubyte"), idx(mnist.labels[:300].astype("uint8")))
+    # Trained on the images as the files hold them, and labelled as format 1's run on those files.
+    sideways = mnist.inputs[:300].swapaxes(1, 2), mnist.labels[:300]
+    run = kerasmlp.train(small, data=sideways, out="old", verbose=False)
+    expected = kerasmlp.load(run).scores(sideways[0])
+    for name, old, new in (("config.yaml", "<memory>", "d"), ("result.json", ": 2,", ": 1,")):
+        write(Path("old", name), Path("old", name).read_text().replace(old, new, 1))
+    model = kerasmlp.load("old")
+    np.testing.assert_allclose(model.scores("d"), expected, atol=1e-5)
+    assert model.evaluate("d").accuracy == np.mean(expected.argmax(axis=1) == sideways[1])

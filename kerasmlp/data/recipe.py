@@ -93,6 +93,8 @@ class Recipe(BaseModel):
     value_range: tuple[float, float] | None = None  # arrays and pictures: of the rows fitted on
     gray_range: tuple[float, float] | None = None  # black and white of pictures deeper than 8 bits
 
+    is_sideways: bool = False  # trained on EMNIST as it is stored, which format 1 did
+
     @property
     def width(self) -> int:
         return math.prod(self.shape)

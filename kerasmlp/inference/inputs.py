@@ -59,7 +59,8 @@ def _path_batches(path: Path, recipe: Recipe) -> Iterator[Batch]:
         if files := idx.idx_files(path):
             file = files.get(("test", "images")) or files.get(("train", "images"))
             if file:
-                return array_batches(idx.read_images(file), recipe, str(file))
+                images = idx.read_idx(file) if recipe.is_sideways else idx.read_images(file)
+                return array_batches(images, recipe, str(file))
         found, _ = pictures.pictures_in(path)
         if not found:
             raise InputError(f"{path} holds no pictures ({listed(pictures.SUFFIXES)}).")

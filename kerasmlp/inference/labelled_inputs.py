@@ -31,6 +31,8 @@ def labelled_batches(
         paths, labels = zip(*images.labelled_pictures(data)[0][-1], strict=True)
         return _with_labels(picture_batches(paths, recipe), labels)
     source = read_source([data], Data(archives=settings.archives, image_size=settings.image_size))
+    if recipe.is_sideways and idx.holds_emnist(source.name):
+        source.inputs = np.swapaxes(source.inputs, 1, 2)
     rows = np.arange(len(source.labels))[-source.own_test_rows :]
     return source_batches(source, rows, recipe)
 

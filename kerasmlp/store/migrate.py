@@ -1,4 +1,4 @@
-"""All that it takes to open format 1. Its other files read as they are: format 2 only adds."""
+"""All that it takes to open format 1. Format 2 only adds to its other files."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -10,6 +10,7 @@ import numpy as np
 from kerasmlp.config.schema import Config
 from kerasmlp.config.values import MEMORY
 from kerasmlp.data.randomness import Stream, generator
+from kerasmlp.data.readers.idx import holds_emnist
 from kerasmlp.data.recipe import Recipe
 from kerasmlp.store.format import RECIPE
 
@@ -48,6 +49,10 @@ def format_1_config(config: Config, folder: Path) -> Config:
         if data.source.startswith("tfds:") and not data.image_size and recipe.shape[0] > 64:
             changes["image_size"] = recipe.shape[0]
     return config.model_copy(update={"data": data.model_copy(update=changes)})
+
+
+def format_1_recipe(recipe: Recipe, config: Config) -> Recipe:
+    return recipe.model_copy(update={"is_sideways": holds_emnist(config.data.source)})
 
 
 def format_1_rows(labels: np.ndarray, own_test_rows: int, config: Config) -> dict[str, np.ndarray]:

@@ -26,7 +26,7 @@ from kerasmlp.store.format import (
     read_versioned,
     reading,
 )
-from kerasmlp.store.migrate import format_1_config
+from kerasmlp.store.migrate import format_1_config, format_1_recipe
 from kerasmlp.system import latest_sheet
 from kerasmlp.training.tracker import Epoch
 
@@ -64,7 +64,8 @@ class StoredRun:
     @cached_property
     def recipe(self) -> Recipe:
         with reading(self.folder / RECIPE) as path:
-            return Recipe.model_validate_json(path.read_bytes())
+            recipe = Recipe.model_validate_json(path.read_bytes())
+        return format_1_recipe(recipe, self.config) if self.result.format_version == 1 else recipe
 
     @cached_property
     def details(self) -> Details:

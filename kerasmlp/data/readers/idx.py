@@ -47,6 +47,12 @@ def read_idx_folder(folder: Path, name: str) -> Source:
     return from_arrays(name, *splits)
 
 
+def holds_emnist(source: str) -> bool:
+    files = idx_files(Path(source)).values() if Path(source).is_dir() else ()
+    names = [source.removeprefix("tfds:"), *(file.name for file in files)]
+    return any(name.lower().startswith("emnist") for name in names)
+
+
 def read_images(path: Path) -> np.ndarray:
     """Upright. EMNIST alone stores its images column by column."""
     images = read_idx(path)
