@@ -28,7 +28,8 @@ def test_a_stored_run_predicts_evaluates_and_reports():
     model = kerasmlp.load("finished")
     np.testing.assert_allclose(model.scores("parcels.csv"), np.loadtxt("scores.txt"), atol=1e-5)
     assert len(model.run.history) == model.run.result.epochs == 4
-    assert "Test accuracy" in kerasmlp.write_report("finished").conclusion
+    metric = {1: "accuracy", 2: "balanced accuracy"}[model.run.result.format_version]
+    assert f"Test {metric} is" in kerasmlp.write_report("finished").conclusion
 
 
 def test_a_stored_config_and_a_stored_checkpoint_reach_the_stored_weights():
@@ -58,6 +59,7 @@ def test_a_format_1_model_of_emnist_still_gets_its_images_as_stored(mnist, small
     expected = kerasmlp.load(run).scores(sideways[0])
     for name, old, new in (("config.yaml", "<memory>", "d"), ("result.json", ": 2,", ": 1,")):
         write(Path("old", name), Path("old", name).read_text().replace(old, new, 1))
+    Path("old/seen_rows.npy").unlink()
     model = kerasmlp.load("old")
     np.testing.assert_allclose(model.scores("d"), expected, atol=1e-5)
     assert model.evaluate("d").accuracy == np.mean(expected.argmax(axis=1) == sideways[1])
