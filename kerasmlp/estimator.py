@@ -97,7 +97,8 @@ class MLPClassifier(ClassifierMixin, BaseEstimator):
         settings = self._settings()
         if not is_table(X):
             # An array's columns are all meant, so none is left out as a row number.
-            settings["data.columns"] = dict.fromkeys(table.column_names, "number")
+            kinds = dict.fromkeys(table.column_names, "number")
+            settings["data.columns"] = kinds | settings.get("data.columns", {})
         if self.class_weight is not None:
             settings["loss.class_weight"] = self._class_weight(labels)
         self.classifier_ = train_in_memory(self.config, settings, (table, labels), weights)

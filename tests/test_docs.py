@@ -10,6 +10,7 @@ import pytest
 
 from kerasmlp.cli.main import build_parser
 from kerasmlp.cli.options import overrides
+from kerasmlp.config.files import bundled_config
 from kerasmlp.config.schema import PARAMETERS, fields
 from kerasmlp.config.settings import SECTIONS
 from kerasmlp.config.sweep import read_experiment
@@ -50,6 +51,8 @@ def test_documented_commands_and_configs_are_valid():
     script = "".join(blocks("sh")).replace("\\\n", "")
     lines = re.findall(r"(?m)\bkerasmlp[- ][a-z]+ .*$", script)
     assert len(lines) > 10
+    for name, file in re.findall(r"kerasmlp configs (\w+) > (\S+)", script):
+        write(Path(file), bundled_config(name).read_text())
     for line in lines:
         argv = shlex.split(line.split(" > ")[0].replace("kerasmlp-", "kerasmlp "), comments=True)
         arguments = build_parser().parse_args(argv[1:])

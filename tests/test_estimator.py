@@ -47,7 +47,8 @@ def test_it_works_in_pipelines_searches_and_inspection():
 def test_with_no_arguments_it_is_the_command_s_blend_and_pickles(parcels_csv):
     frame = pd.read_csv(parcels_csv)
     x, y = frame.drop(columns="kind"), frame["kind"]
-    model = MLPClassifier().fit(x, y)
+    with pytest.warns(UserWarning, match="note: left out"):
+        model = MLPClassifier().fit(x, y)
     assert not [path for path in Path().iterdir() if path.name != "cache"]
     before = pickle.dumps(model)
     expected = model.predict_proba(x)

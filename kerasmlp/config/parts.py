@@ -65,6 +65,11 @@ def bare(name: str) -> str:
     return "".join(filter(str.isalnum, name.lower()))
 
 
+def compares_probabilities(loss: str) -> bool:
+    """Also where one of Keras's came as an object, or as `keras.losses:NAME`."""
+    return bare(loss.partition("(")[0].rpartition(":")[2]) in map(bare, PROBABILITY_LOSSES)
+
+
 def _describe(value: Any) -> str:
     """Such as `Focal(gamma=2)`, so that the objects of a sweep have different names."""
     arguments: dict[str, Any] = {}

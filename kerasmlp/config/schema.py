@@ -12,7 +12,7 @@ from kerasmlp.config.parts import (
     LOSSES,
     OPTIMIZERS,
     PART_KEYS,
-    PROBABILITY_LOSSES,
+    compares_probabilities,
     is_own,
     part,
 )
@@ -138,6 +138,8 @@ class Optimizer(Section):
         own = (
             {"learning_rate", "weight_decay"} if self.name.endswith("adamw") else {"learning_rate"}
         )
+        if "loss_scale_factor" in self.args:
+            raise ValueError("training is in float32, so remove optimizer.args.loss_scale_factor")
         if twice := own & self.args.keys():
             raise ValueError(f"write optimizer.{min(twice)}, not optimizer.args.{min(twice)}")
         return self
@@ -176,6 +178,8 @@ class Config(Section):
             self.model.normalization or self.model.activation_args or self.model.embedding
         ):
             raise ValueError("model.factory builds the whole network; remove the other model keys")
+        if self.train.early_stopping and self.optimizer.args.get("use_ema"):
+            raise ValueError("use_ema keeps the averaged weights, so remove train.early_stopping")
         if self.train.early_stopping and not (self.data.validation or self.data.folds):
             raise ValueError(
                 "train.early_stopping needs validation rows; set data.validation, such as 0.1"
@@ -192,9 +196,9 @@ class Config(Section):
         """What turns the scores into probabilities: `softmax`, `identity`, or nothing can."""
         loss, output = self.loss.name, self.model.output_activation
         if output == "softmax":
-            return "identity" if loss == "euclidean" or loss in PROBABILITY_LOSSES else None
+            return "identity" if loss == "euclidean" or compares_probabilities(loss) else None
         is_bounded = output in ("sigmoid", "tanh")
-        if (loss == "cross_entropy" or loss in PROBABILITY_LOSSES) and not is_bounded:
+        if (loss == "cross_entropy" or compares_probabilities(loss)) and not is_bounded:
             return "softmax"
         return None
 

@@ -1,6 +1,7 @@
 """An experiment that writes no files: the same plan, training and blend, ending in a Classifier."""
 
 import threading
+import warnings
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
@@ -38,6 +39,9 @@ def train_in_memory(
         wish = wish._replace(ensemble=True)
     plan = make_plan(wish, materials, core_count())
     members = [Member(run.config, materials.datasets.get(run.config)) for run in plan.runs]
+    if left_out := [note.strip() for note in members[0].dataset.notes if ": left out" in note]:
+        advice = "To keep one, give its kind: overrides={'data.columns': {NAME: 'number'}}."
+        warnings.warn(f"{'. '.join(left_out)}. {advice}", stacklevel=3)
     trained: dict[int, Trained] = {}
 
     def job(places: list[int]) -> None:

@@ -74,6 +74,7 @@ def train_stack(
         start=start,
         before_block=before_block,
         user_callbacks=callbacks,
+        scope=stop,
     )
     for index, own in folders.items():
         _finish(own, trained[index], boards[index], is_alone=own.path == folder)

@@ -9,7 +9,7 @@ import numpy as np
 from kerasmlp.analysis.metrics import default_metric, needs_folds
 from kerasmlp.config.defaults import is_own_data, resolve
 from kerasmlp.config.grid import MAX_RUNS
-from kerasmlp.config.parts import ACTIVATIONS, OUR_LOSSES, is_own
+from kerasmlp.config.parts import ACTIVATIONS, OUR_LOSSES, LivePart, is_own
 from kerasmlp.config.schema import Config
 from kerasmlp.config.settings import Settings
 from kerasmlp.config.sweep import RATE, Request
@@ -93,6 +93,12 @@ class Planner:
         datasets = self.materials.datasets
         if start := request.config.model.start_from:
             request = inherited(request, datasets.earlier_run(start))
+        if request.config.model.factory and "model.factory" not in request.swept:
+            for key in request.swept:
+                if key.startswith("model."):
+                    raise InputError(
+                        f"model.factory builds the network, so sweep.{key} does nothing."
+                    )
         source = self.materials.sources.read(request.config.data)
         given = dict(request.given)
         # Runs that join a format 1 sweep take every setting from its runs.
@@ -154,6 +160,10 @@ def _keeping_the_best_epoch(config: Config, datasets: Datasets) -> Config:
     """On users' data a run goes to its end, for the schedule's sake, and keeps its best epoch."""
     if not is_own_data(config.data.source) or "val" not in datasets.get(config).rows:
         return config
+    optimizer = config.optimizer
+    live = optimizer.name.value if isinstance(optimizer.name, LivePart) else None
+    if optimizer.args.get("use_ema") or getattr(live, "use_ema", False):
+        return config  # the averaged weights exist only at the end
     train = config.train.model_copy(update={"early_stopping": config.train.epochs})
     return config.model_copy(update={"train": train})
 

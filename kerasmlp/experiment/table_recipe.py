@@ -16,6 +16,8 @@ def with_table_recipe(wish: Wish, materials: Materials) -> Wish:
     keys = request.given.keys() - {"loss.class_weight"}
     if others or request.swept or any(key.startswith(_ASKS_FOR_ONE_NETWORK) for key in keys):
         return wish
+    if wish.grid and wish.grid.ensemble is False:
+        return wish
     if data.fold or not (data.validation or data.folds):
         return wish
     source = materials.sources.read(data)

@@ -39,6 +39,10 @@ def build_loss(config: Config) -> keras.losses.Loss:
     if not is_own(name):
         return _keras_loss(name, arguments, config.model.output_activation)
     part = load_part(name)
+    if isinstance(part, functools.partial) and not part.args:
+        part, arguments = part.func, part.keywords | arguments
+    if inspect.isfunction(part) and part is getattr(keras.losses, part.__name__, None):
+        return _keras_loss(part.__name__, arguments, config.model.output_activation)
     if inspect.isclass(part):
         part, arguments = part(**arguments), {}
     if not isinstance(part, keras.losses.Loss):

@@ -7,8 +7,6 @@ from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 
 from kerasmlp.backend import keras
-from kerasmlp.config.parts import is_own
-from kerasmlp.model.own_code import load_part
 from kerasmlp.stacking.feed import Feed
 from kerasmlp.stacking.stack import Stack
 
@@ -25,8 +23,13 @@ _lock = threading.Lock()
 
 
 @contextmanager
-def stack_of(models: Sequence[keras.Model], feed: Feed, joins_weights: bool) -> Iterator[Stack]:
-    design = (_design(models, feed), joins_weights)
+def stack_of(
+    models: Sequence[keras.Model], feed: Feed, joins_weights: bool, scope: object
+) -> Iterator[Stack]:
+    """A user's function is compiled with the globals that it reads, which may change between two
+    experiments. So stacks that hold one are reused only within one `scope`."""
+    has_own_code = any(member.config.needs_code for member in feed.members)
+    design = (_design(models, feed), joins_weights, scope if has_own_code else None)
     with _lock:
         entry = next((entry for entry in _idle if entry[0] == design), None)
         if entry:
@@ -49,7 +52,6 @@ def _design(models: Sequence[keras.Model], feed: Feed) -> Hashable:
     """Equal for stacks whose compiled code is the same."""
     configs = [member.config for member in feed.members]
     settings = [c.model_dump_json(include=set(_FREE), exclude=_FREE) for c in configs]
-    parts = [load_part(name) for c in configs for name in c.parts().values() if is_own(name)]
     layers = max((model.layers for model in models), key=len)
     shapes = [(layer.name, *(tuple(v.shape) for v in layer.weights)) for layer in layers]
     scaling = feed.members[0].dataset.recipe.scaling
@@ -58,4 +60,4 @@ def _design(models: Sequence[keras.Model], feed: Feed) -> Hashable:
         any(config.optimizer.weight_decay for config in configs),
         isinstance(scaling.factor, list),
     )
-    return (*settings, *parts, *shapes, terms, feed.layout, len(feed.lanes))
+    return (*settings, *shapes, terms, feed.layout, len(feed.lanes))

@@ -40,8 +40,12 @@ def fit_stack(
     start: Snapshot | None = None,
     before_block: Callable[[Callable[[], Snapshot]], None] | None = None,
     user_callbacks: Sequence[keras.callbacks.Callback] = (),
+    scope: object = None,
 ) -> list[Trained]:
-    """`before_block` gets a function that takes a snapshot, and may raise to stop the training."""
+    """`before_block` gets a function that takes a snapshot, and may raise to stop the training.
+
+    Calls that pass one `scope` object belong to one experiment, and share more compiled code.
+    """
     listener = listener or Listener()
     models = [model_for(*member) for member in members]
     histograms = HISTOGRAMS_PER_RUN if len(members) == 1 else HISTOGRAMS_PER_RUN // 4
@@ -49,7 +53,7 @@ def fit_stack(
         Tracker(member.config, watcher, listener, histograms=histograms)
         for member, watcher in zip(members, watchers or [None] * len(members), strict=True)
     ]
-    with stack_of(models, Feed(members), joins_weights=not user_callbacks) as stack:
+    with stack_of(models, Feed(members), not user_callbacks, scope or object()) as stack:
         if start:
             _restore(stack, trackers, start)
         record = Record(trackers, listener)

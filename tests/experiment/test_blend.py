@@ -87,6 +87,12 @@ def test_any_sweep_blends_on_images_too_and_resumes(small):
     np.testing.assert_allclose(scores, run.held_out("test").scores, atol=1e-3)
 
 
+def test_a_table_can_decline_the_blend(parcels_csv):
+    settings = {"sweep.ensemble": False, "train.epochs": 1}
+    run = kerasmlp.train(settings, data=parcels_csv, label="kind", verbose=False).runs[0]
+    assert not run.result.blend and run.config.model.hidden == (128, 128)
+
+
 def test_members_with_other_test_rows_are_refused(small):
     with pytest.raises(kerasmlp.InputError, match=r"one value of data\.test_seed"):
         kerasmlp.train(small | {"sweep": {"data.test_seed": [0, 1], "ensemble": True}})

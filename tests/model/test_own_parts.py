@@ -196,9 +196,50 @@ def test_every_named_loss_gives_a_row_less_for_the_right_answer(name):
 
 @pytest.mark.parametrize(
     "loss",
-    ["categorical_crossentropy", "kl_divergence", keras.losses.SparseCategoricalCrossentropy()],
+    [
+        "categorical_crossentropy",
+        "kl_divergence",
+        keras.losses.SparseCategoricalCrossentropy(),
+        keras.losses.categorical_crossentropy,
+        "keras.losses:sparse_categorical_crossentropy",
+    ],
 )
 def test_keras_s_losses_on_probabilities_get_probabilities(loss):
     scores, targets = np.array([[0.2, 0.1, -0.1]], "float32"), np.array([[1, 0, 0]], "float32")
-    found = build_loss(validate({"loss.name": loss}))(targets, scores)
+    config = validate({"loss.name": loss})
+    found = build_loss(config)(targets, scores)
+    assert config.link == "softmax"
     assert float(found) == pytest.approx(0.9729, abs=1e-4)
+
+
+def test_a_function_is_compiled_anew_with_the_values_that_it_reads_now(small):
+    sign = [1]
+
+    def flipped(x):
+        return sign[0] * keras.ops.tanh(x)
+
+    train(small | {"model.activation": flipped})
+    sign[0] = -1
+    (run,) = train(small | {"model.activation": flipped})
+    assert kerasmlp.load(run).evaluate().accuracy == run.result.test_accuracy > 0.5
+
+
+def test_averaged_weights_are_the_ones_kept(small):
+    settings = {key: value for key, value in small.items() if key != "train.early_stopping"}
+    plain, averaged = (
+        train(settings | {"optimizer.args.use_ema": ema})[0] for ema in (False, True)
+    )
+    assert averaged.result.test_loss > plain.result.test_loss + 0.1
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"model.factory": "mine.py:convolutional", "sweep.model.dropout": [0, 0.5]}, "nothing"),
+        ({"optimizer.args.loss_scale_factor": 8}, "remove optimizer.args.loss_scale_factor"),
+        ({"optimizer.args.use_ema": True, "train.early_stopping": 2}, "averaged weights"),
+    ],
+)
+def test_a_setting_that_would_be_ignored_is_refused(digits, settings, message):
+    with pytest.raises(InputError, match=message):
+        train({"data.source": digits} | settings)
