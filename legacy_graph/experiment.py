@@ -8,8 +8,8 @@ from kerasmlp.config.settings import SECTIONS
 from kerasmlp.config.sweep import ConfigLike, Wish, read_experiment
 from kerasmlp.data.dataset import Dataset
 from kerasmlp.errors import InputError, listed
+from kerasmlp.experiment.first_plan import make_plan
 from kerasmlp.experiment.materials import Materials
-from kerasmlp.experiment.planning import make_plan
 
 # The graph honours what is listed here. Any other key must stay at its default, so that a
 # setting which kerasmlp gains later is refused until the graph has it too.

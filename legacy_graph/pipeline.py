@@ -19,7 +19,7 @@ from kerasmlp.report.curves import SPLIT_NAMES
 from kerasmlp.report.plots import sheet
 from kerasmlp.report.single import write_run_report
 from kerasmlp.stacking.feed import Member
-from kerasmlp.stacking.records import Evaluation
+from kerasmlp.stacking.outcomes import Evaluation
 from kerasmlp.store import StoredRun
 from kerasmlp.store.board import Board
 from kerasmlp.system import write_whole

@@ -10,7 +10,7 @@ from kerasmlp.config.schema import Config
 from kerasmlp.data.dataset import Dataset
 from kerasmlp.model.initializers import initial_weights
 from kerasmlp.model.weights import Weights
-from kerasmlp.stacking.records import Evaluation, Steps
+from kerasmlp.stacking.outcomes import Evaluation, Steps
 from legacy_graph.graph import Graph, build_graph, tf
 
 

@@ -14,12 +14,12 @@ from kerasmlp.errors import InputError
 from kerasmlp.experiment import cluster, state
 from kerasmlp.experiment.dispatch import Dispatcher
 from kerasmlp.experiment.finishing import finish
+from kerasmlp.experiment.first_plan import make_plan
 from kerasmlp.experiment.interruptions import resumable
 from kerasmlp.experiment.materials import Materials, restore_parts
 from kerasmlp.experiment.moving import move_single_run
 from kerasmlp.experiment.plan import Plan
 from kerasmlp.experiment.planner import Planner
-from kerasmlp.experiment.planning import make_plan
 from kerasmlp.experiment.results import Experiment
 from kerasmlp.experiment.search import Scores, add_round
 from kerasmlp.experiment.table_recipe import with_table_recipe

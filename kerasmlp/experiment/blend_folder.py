@@ -21,7 +21,7 @@ from kerasmlp.experiment.recording import RunFolder
 from kerasmlp.experiment.state import has_ended
 from kerasmlp.model.factory import model_for
 from kerasmlp.stacking.feed import Member
-from kerasmlp.stacking.records import Evaluation, spread
+from kerasmlp.stacking.outcomes import Evaluation, spread
 from kerasmlp.store.board import Board, EventFile
 from kerasmlp.system import write_whole
 from kerasmlp.training.tracker import RunState

@@ -32,7 +32,7 @@ class Choice(NamedTuple):
         return (total + self.offset).astype(np.float32)
 
     def model(self, members: Mapping[int, Any]) -> Any:
-        from kerasmlp.model.blend import blended
+        from kerasmlp.model.ensemble import blended
 
         models = [members[place] for place in self.factors]
         return blended(models, list(self.factors.values()), self.offset)

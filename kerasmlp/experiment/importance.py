@@ -9,7 +9,7 @@ from kerasmlp.analysis import metrics
 from kerasmlp.backend import keras, tf
 from kerasmlp.data.recipe import expand
 from kerasmlp.stacking.feed import Member
-from kerasmlp.stacking.records import spread
+from kerasmlp.stacking.outcomes import spread
 
 BUDGET_FLOPS = 3e10
 MOST_ROWS, FEWEST_ROWS = 2000, 100

@@ -13,12 +13,12 @@ from kerasmlp.config.values import MEMORY
 from kerasmlp.errors import InputError, RunError
 from kerasmlp.experiment import local
 from kerasmlp.experiment.blending import Candidate, choose_members
+from kerasmlp.experiment.first_plan import make_plan
 from kerasmlp.experiment.materials import Materials
-from kerasmlp.experiment.planning import make_plan
 from kerasmlp.experiment.table_recipe import with_table_recipe
 from kerasmlp.inference.classifier import Classifier
 from kerasmlp.stacking.feed import Member
-from kerasmlp.stacking.records import held_out
+from kerasmlp.stacking.outcomes import held_out
 from kerasmlp.system import core_count
 from kerasmlp.training.fit import Trained, fit_stack
 

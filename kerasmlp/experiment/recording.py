@@ -20,7 +20,7 @@ from kerasmlp.data.dataset import Dataset
 from kerasmlp.devices import device_name
 from kerasmlp.inference.seen_rows import write_seen_rows
 from kerasmlp.model.objective import build_loss
-from kerasmlp.stacking.records import Evaluation, held_out, spread
+from kerasmlp.stacking.outcomes import Evaluation, held_out, spread
 from kerasmlp.store.board import Board
 from kerasmlp.system import whole_file, write_whole
 from kerasmlp.training.tracker import RunState

@@ -16,12 +16,12 @@ from kerasmlp.data.dataset import Dataset
 from kerasmlp.data.numbers import Numbers, numbers_of
 from kerasmlp.data.scaling import Scaling
 from kerasmlp.errors import InputError
-from kerasmlp.model import inputs as input_layers
 from kerasmlp.model.activations import activation_function, activation_layer, is_layer
 from kerasmlp.model.earlier_weights import load_earlier_weights
 from kerasmlp.model.embeddings import embedded
 from kerasmlp.model.initializers import dense_weights
 from kerasmlp.model.own_code import load_part
+from kerasmlp.model.scaling_layers import scaled
 
 layers = keras.layers
 NORMALIZATIONS = {"batch": layers.BatchNormalization, "layer": layers.LayerNormalization}
@@ -76,7 +76,7 @@ def _network(
         if len(shape) > 1:
             x = layers.Flatten("channels_last", name="flatten")(x)
         if scaling:
-            x = input_layers.scaled(x, scaling)
+            x = scaled(x, scaling)
         if numbers:
             x = embedded(x, numbers, config.frequency, seed)
         if config.factory:

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from kerasmlp.backend import keras, tf
 from kerasmlp.stacking import noise
 from kerasmlp.stacking.feed import PADDING, DeviceData, RowLayout
-from kerasmlp.stacking.network import LiftedNetwork
-from kerasmlp.stacking.optimizers import Updater
+from kerasmlp.stacking.lifted_network import LiftedNetwork
+from kerasmlp.stacking.updater import Updater
 
 
 class Forward(NamedTuple):

@@ -11,10 +11,10 @@ from kerasmlp.model.factory import hidden_outputs
 from kerasmlp.model.schedules import rate_shares
 from kerasmlp.stacking.compiled import Compiled
 from kerasmlp.stacking.feed import PADDING, Feed
-from kerasmlp.stacking.losses import MemberLosses
-from kerasmlp.stacking.network import LiftedNetwork
-from kerasmlp.stacking.optimizers import Updater
-from kerasmlp.stacking.records import Evaluation, Steps, spread
+from kerasmlp.stacking.lifted_network import LiftedNetwork
+from kerasmlp.stacking.member_losses import MemberLosses
+from kerasmlp.stacking.outcomes import Evaluation, Steps, spread
+from kerasmlp.stacking.updater import Updater
 
 # A block is about half a second of work, so that progress and Ctrl-C stay prompt.
 BLOCK_FLOPS = 6e10

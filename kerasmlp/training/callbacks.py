@@ -7,7 +7,7 @@ from typing import Any
 
 from kerasmlp.backend import keras
 from kerasmlp.progress import Listener
-from kerasmlp.stacking.records import Evaluation
+from kerasmlp.stacking.outcomes import Evaluation
 from kerasmlp.training.tracker import Tracker
 
 

@@ -10,8 +10,8 @@ from kerasmlp.model.factory import model_for
 from kerasmlp.model.weights import write_weights
 from kerasmlp.progress import Listener
 from kerasmlp.stacking.feed import Feed, Member
+from kerasmlp.stacking.outcomes import Evaluation
 from kerasmlp.stacking.pool import stack_of
-from kerasmlp.stacking.records import Evaluation
 from kerasmlp.stacking.stack import Stack
 from kerasmlp.training.callbacks import Record
 from kerasmlp.training.tracker import HISTOGRAMS_PER_RUN, RunState, Snapshot, Tracker, Watcher

@@ -13,7 +13,7 @@ import numpy as np
 from kerasmlp.config.schema import Config
 from kerasmlp.model.weights import Weights
 from kerasmlp.progress import Listener
-from kerasmlp.stacking.records import Evaluation, Steps
+from kerasmlp.stacking.outcomes import Evaluation, Steps
 
 HISTOGRAMS_PER_RUN = 20
 

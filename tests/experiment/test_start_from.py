@@ -7,8 +7,8 @@ import pytest
 
 import kerasmlp
 from kerasmlp.config.sweep import read_experiment
+from kerasmlp.experiment.first_plan import make_plan
 from kerasmlp.experiment.materials import Materials
-from kerasmlp.experiment.planning import make_plan
 from tests.helpers import ROOT, as_csv, parcels, weights_of, write
 
 STILL = {"optimizer.learning_rate": 1e-12, "train.epochs": 1}
