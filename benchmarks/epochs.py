@@ -16,7 +16,7 @@ from benchmarks.common import environment, peers_python, seconds_of, steady_epoc
 from benchmarks.peers import ONE_AT_A_TIME
 from kerasmlp.config.schema import Config
 
-ROUNDS = 5
+ROUNDS = 3
 ADAM = {"optimizer.name": "adam", "optimizer.learning_rate": 0.001, "model.init": "he"}
 SHAPES: dict[str, tuple[str, dict[str, Any]]] = {
     "784-100-10, batch 100": ("relu_ce", {}),
@@ -60,7 +60,8 @@ def _our_epoch(config: str, overrides: dict[str, Any], runs: int) -> float:
 
     if runs > 1:
         # Stacks run side by side, so only the wall clock can say what an epoch of all costs.
-        return (wall(9) - wall(1)) / 8
+        # From four epochs on, the runs are stacked alike.
+        return (wall(10) - wall(4)) / 6
     with trained(config, overrides | {"train.epochs": 3}) as experiment:
         return steady_epoch(experiment.runs[0])
 

@@ -32,7 +32,7 @@ def labelled_batches(
         return _with_labels(picture_batches(paths, recipe), labels)
     source = read_source([data], Data(archives=settings.archives, image_size=settings.image_size))
     if recipe.is_sideways and idx.holds_emnist(source.name):
-        source.inputs = np.swapaxes(source.inputs, 1, 2)
+        source.inputs = np.asarray(source.inputs).swapaxes(1, 2)
     rows = np.arange(len(source.labels))[-source.own_test_rows :]
     return source_batches(source, rows, recipe)
 

@@ -38,10 +38,11 @@ def build_loss(config: Config) -> keras.losses.Loss:
         return HingeLoss(**{"margin": config.loss.margin, **arguments}, dtype="float32")
     if not is_own(name):
         return _keras_loss(name, arguments, config.model.output_activation)
-    part = load_part(name)
+    part: Any = load_part(name)
     if isinstance(part, functools.partial) and not part.args:
-        part, arguments = part.func, part.keywords | arguments
-    if inspect.isfunction(part) and part is getattr(keras.losses, part.__name__, None):
+        arguments = part.keywords | arguments
+        part = part.func
+    if inspect.isfunction(part) and part in vars(keras.losses).values():
         return _keras_loss(part.__name__, arguments, config.model.output_activation)
     if inspect.isclass(part):
         part, arguments = part(**arguments), {}
