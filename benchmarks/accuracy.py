@@ -25,7 +25,7 @@ CLASSICS: dict[str, tuple[str, dict[str, Any]]] = {
         name: (name, {})
         for name in (
             "activation_loss_grid", "two_hidden", "fashion_relu", "deep_softmax",
-            "softmax_regression", "onehot_squared", "linear_collapse", "compare",
+            "softmax_regression", "onehot_squared", "linear_collapse", "own_parts",
         )
     },
     "fashion_activations": ("fashion_activations", FIVE_SEEDS),
@@ -54,7 +54,7 @@ def classics() -> dict[str, Any]:
     for title, (name, overrides) in CLASSICS.items():
         with trained(name, overrides | _archives(name)) as experiment:
             scores = {labels.label(run.result.settings): _scores(run) for run in experiment.runs}
-            found[title] = experiment.conclusion if name == "compare" else scores
+            found[title] = experiment.conclusion if name == "own_parts" else scores
     for seed in range(5):
         with scratch() as out:
             run = train_graph("legacy_he", overrides={"seed": seed}, out=out, verbose=False)

@@ -25,7 +25,7 @@ def _write_table(path: Path, rows: int) -> None:
 
 def measure() -> dict[str, Any]:
     found = {}
-    for rows, epochs in ((4000, 40), (50_000, 20)):
+    for rows, epochs in ((4000, 40), (50_000, 10)):
         with scratch() as folder:
             table, config = folder / "table.csv", folder / "grid.yaml"
             _write_table(table, rows)
@@ -37,13 +37,12 @@ def measure() -> dict[str, Any]:
                 "sweep": AXES,
             }
             config.write_text(json.dumps(settings))
-            ours = [command("train", "--config", config, "--out", folder / name) for name in "ab"]
+            ours = command("train", "--config", config, "--out", folder / "a")
             peer = process("-m", "benchmarks.table_peers", "grid", config, python=peers_python())
             found[f"{rows:,} rows, {epochs} epochs"] = {
-                "kerasmlp": ours[0]._asdict(),
-                "the same again, s": ours[1].seconds,
+                "kerasmlp": ours._asdict(),
                 "GridSearchCV, s": peer.seconds,
-                "ratio": round(peer.seconds / ours[0].seconds, 2),
+                "ratio": round(peer.seconds / ours.seconds, 2),
                 "best validation accuracy": {
                     "kerasmlp": float(pd.read_csv(folder / "a/ranking.csv")["score"][0]),
                     "GridSearchCV": float(config.with_suffix(".score").read_text()),

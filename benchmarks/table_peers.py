@@ -21,10 +21,8 @@ from sklearn.preprocessing import StandardScaler
 def suite(peer: str, train: str, test: str) -> dict[str, float]:
     """A peer at its defaults. Text columns are categories; RealMLP takes no gaps in numbers."""
     frames = [pd.read_csv(path) for path in (train, test)]
-    (y, y_test), text = (
-        (f.pop("label") for f in frames),
-        [*frames[0].select_dtypes(exclude="number")],
-    )
+    y, y_test = (frame.pop("label") for frame in frames)
+    text = [*frames[0].select_dtypes(exclude="number")]
     for frame in frames:
         frame[text] = frame[text].fillna("").astype(str)
     options = {}
