@@ -12,7 +12,7 @@ sweep:
   variants:
     - name: supple
       model: {dropout: 0, frequency: 0.7}
-      optimizer: {learning_rate: 0.02, weight_decay: 0.8}
+      optimizer: {learning_rate: 0.02}
     - name: steady
-      model: {dropout: 0.2, frequency: 0.25}
-      optimizer: {learning_rate: 0.013, weight_decay: 1.5}
+      model: {dropout: 0.2, frequency: 10}
+      optimizer: {learning_rate: 0.013}

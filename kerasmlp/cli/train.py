@@ -113,9 +113,8 @@ def summarise_run(run: "StoredRun", as_json: bool) -> int:
 def _ending(run: "StoredRun") -> str:
     result, kept = run.result, ""
     if result.blend:
-        return (
-            f"Blended {len(result.blend)} networks after {result.train_seconds:.1f} s of training."
-        )
+        count = len(result.blend)
+        return f"Blended {count} networks." if count > 1 else "One network alone did best."
     if result.saved_epoch != result.epochs:
         kept = f", keeping the weights of epoch {result.saved_epoch}"
     return f"Finished at epoch {result.epochs} after {result.train_seconds:.1f} s{kept}."

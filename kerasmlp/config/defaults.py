@@ -19,7 +19,7 @@ def is_own_data(source: str) -> bool:
     return source == MEMORY or not is_named_source(source)
 
 
-def resolve(given: Settings, *, rows: int, pixels: bool) -> Config:
+def resolve(given: Settings, *, rows: int, pixels: bool, columns: int = 1) -> Config:
     """The full config for `rows` labelled rows, which are 0-255 `pixels` or other numbers."""
     defaults: Settings = {}
     if is_own_data(given.get("data.source", "mnist")):
@@ -38,7 +38,7 @@ def resolve(given: Settings, *, rows: int, pixels: bool) -> Config:
     elif optimizer != "sgd":
         defaults["optimizer.learning_rate"] = _RATES.get(optimizer, 0.002 if pixels else 0.008)
     if optimizer == "muon_adamw":
-        defaults |= _muon_schedule(rows)
+        defaults |= _muon_schedule(rows, columns)
     if optimizer == "adamw":
         defaults["optimizer.weight_decay"] = 0.01
     return validate(overridden(defaults, given))
@@ -67,10 +67,14 @@ def _own_data_recipe(rows: int) -> Settings:
     }
 
 
-def _muon_schedule(rows: int) -> Settings:
+def _muon_schedule(rows: int, columns: int) -> Settings:
     """A step of Muon is dear and gains much, so it takes few steps on large batches."""
     batch_size = min(max(32, rows // 25), max(256, min(2048, rows // 128)))
+    # A step's cost grows with the columns whatever the batch, so wide tables take fewer steps.
+    batch_size = max(batch_size, min(batch_size * columns // 500, rows // 5))
     return {
+        # Many rows steady a network by themselves.
+        "optimizer.weight_decay": round(min(1.1, 33_000 / rows), 3),
         "train.batch_size": batch_size,
         "train.epochs": min(24, max(3, round(600_000 / rows))),
     }

@@ -3,17 +3,19 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from kerasmlp.config.schema import Config
 from kerasmlp.data.recipe import Recipe, expand
-from kerasmlp.data.scaling import apply_scaling
+from kerasmlp.data.scaling import ROBUST_LIMIT, apply_scaling
 from kerasmlp.data.source import Source
 from kerasmlp.data.spelling import category_key
 from kerasmlp.errors import InputError, listed, suggest
 
+FAR_OUT = 4.5  # interquartile ranges from the median: six deviations of a normal distribution
 _TRUTHS = (("no", "false", "off", "0"), ("yes", "true", "on", "1"))
 
 
@@ -38,6 +40,16 @@ class Dataset:
         scaling = self.recipe.scaling
         factor, offset = np.float32(scaling.factor), np.float32(scaling.offset)  # type: ignore[arg-type]
         return apply_scaling(x, factor, offset, scaling.limit)
+
+    @cached_property
+    def has_outliers(self) -> bool:
+        """Under `robust` scaling: whether any training value lies far out.
+
+        Where none does, `standard` is better: the soft limit would only bend straight boundaries.
+        """
+        rows, far = self.rows["train"], ROBUST_LIMIT * np.tanh(FAR_OUT / ROBUST_LIMIT)
+        parts = np.array_split(rows, 1 + len(rows) * self.recipe.width // 2**20)
+        return any(np.abs(self.scaled(part)).max(initial=0) > far for part in parts)
 
     def widths(self, config: Config) -> tuple[int, ...]:
         return (self.recipe.width, *config.model.hidden, len(self.recipe.classes))

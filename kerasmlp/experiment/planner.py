@@ -7,12 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from kerasmlp.analysis.metrics import default_metric, needs_folds
+from kerasmlp.config.data_section import Data
 from kerasmlp.config.defaults import is_own_data, resolve
 from kerasmlp.config.grid import MAX_RUNS
 from kerasmlp.config.parts import ACTIVATIONS, OUR_LOSSES, LivePart, is_own
 from kerasmlp.config.schema import Config
 from kerasmlp.config.settings import Settings
 from kerasmlp.config.sweep import RATE, Request
+from kerasmlp.data.dataset import Dataset
 from kerasmlp.data.datasets import Datasets
 from kerasmlp.data.scale_choice import suitable_scale
 from kerasmlp.data.source import Source
@@ -109,8 +111,10 @@ class Planner:
             given["seed"] = (request.config.seed + 1000 * request.config.data.test_seed) % 2**31
         folds = given.get("data.folds")
         numbers = range(1, folds + 1) if folds and not request.config.data.fold else []
+        rows, inputs = len(source.labels), source.inputs
+        columns = len(inputs) if isinstance(inputs, list) else inputs[0].size
         for fold in [{"data.fold": number} for number in numbers] or [{}]:
-            config = resolve(given | fold, rows=len(source.labels), pixels=source.has_pixels)
+            config = resolve(given | fold, rows=rows, pixels=source.has_pixels, columns=columns)
             if "train.early_stopping" not in given and not self.has_callbacks:
                 config = _keeping_the_best_epoch(config, datasets)
             yield PlannedRun(
@@ -137,16 +141,28 @@ def _from_the_data(
     data, given = request.config.data, dict(request.given)
     labels = source.labels[: len(source.labels) - source.own_test_rows]
     given["data.scale"] = suitable_scale(source, data.scale if "data.scale" in given else None)
+    is_chosen = given["data.scale"] == "robust" and data.scale != "robust"
+    if (
+        is_chosen
+        and not request.config.model.start_from
+        and not _before_validation(data, datasets).has_outliers
+    ):
+        given["data.scale"] = "standard"
     given["train.metric"] = request.config.train.metric or default_metric(labels)
     given["data.folds"] = data.folds or 0
     asks_for_a_split = given.keys() & {"data.validation", "data.validation_from"}
     may_fold = data.folds is None and is_own_data(data.source) and not asks_for_a_split
     if may_fold and compares and _gains_from_folds(source, labels, blends):
-        unsplit = data.model_copy(update={"validation": 0, "scale": "none"})
-        dataset = datasets.get(Config(data=unsplit))
+        dataset = _before_validation(data, datasets)
         units = len(np.unique(dataset.units[dataset.rows["train"]]))
         given["data.folds"] = min(DEFAULT_FOLDS, units) if units > 1 else 0
     return given
+
+
+def _before_validation(data: Data, datasets: Datasets) -> Dataset:
+    """Every row but the test rows, which choose nothing."""
+    unsplit = {"validation": 0, "folds": None, "fold": None, "scale": "robust"}
+    return datasets.get(Config(data=data.model_copy(update=unsplit)))
 
 
 def _gains_from_folds(source: Source, labels: np.ndarray, blends: bool) -> bool:

@@ -2,8 +2,11 @@ import numpy as np
 import pytest
 
 from kerasmlp.config.settings import validate
+from kerasmlp.config.sweep import read_experiment
 from kerasmlp.data.datasets import prepare
 from kerasmlp.data.scale_choice import suitable_scale
+from kerasmlp.experiment.first_plan import make_plan
+from kerasmlp.experiment.materials import Materials
 from tests.helpers import read
 
 RANDOM = np.random.default_rng(0)
@@ -88,3 +91,20 @@ def test_only_pixels_are_divided_by_255(mnist):
         (NORMAL, "standard", "standard"),
     ]:
         assert suitable_scale(read((x, Y)), asked) == expected
+
+
+def test_only_outliers_outside_the_test_rows_call_for_robust_scaling():
+    def planned(x):
+        materials = Materials((x, np.arange(len(x)) % 2))
+        config = (
+            make_plan(read_experiment({"data.source": "<memory>"}), materials, 1).runs[0].config
+        )
+        return config.data.scale, materials.datasets.get(config).rows
+
+    x = np.random.default_rng(0).normal(size=(500, 3))
+    scale, rows = planned(x)
+    assert scale == "standard"
+    x[rows["test"][0], 1] = 9999
+    assert planned(x)[0] == "standard"
+    x[rows["train"][0], 1] = 9999
+    assert planned(x)[0] == "robust"
