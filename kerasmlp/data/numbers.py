@@ -10,6 +10,7 @@ from kerasmlp.data.dataset import Dataset
 from kerasmlp.data.recipe import Recipe
 
 QUANTILES = 16
+MOST_NUMBERS = 500  # ranking more would take longer than all the rest of training
 MOST_WAVES = 256  # over all numbers
 MANY_ROWS = 100_000
 SAMPLE_ROWS = 20_000
@@ -22,14 +23,13 @@ class Numbers(NamedTuple):
 
 
 def number_places(recipe: Recipe) -> list[int]:
-    """Every input but the ones and zeros that stand for categories, truth values and gaps."""
-    if not recipe.columns:
-        return list(range(recipe.width))
-    how = recipe.expansion
-    is_boolean = np.array([column.kind == "boolean" for column in recipe.columns])[how.source]
-    return np.flatnonzero(
-        np.isnan(how.level) & ~how.flag & (how.period == 0) & ~is_boolean
-    ).tolist()
+    """The inputs to embed: all but the ones and zeros of categories, truth values and gaps."""
+    is_number = np.ones(recipe.width, bool)
+    if recipe.columns:
+        how = recipe.expansion
+        is_boolean = np.array([column.kind == "boolean" for column in recipe.columns])[how.source]
+        is_number = np.isnan(how.level) & ~how.flag & (how.period == 0) & ~is_boolean
+    return np.flatnonzero(is_number).tolist() if is_number.sum() <= MOST_NUMBERS else []
 
 
 def numbers_of(model: Model, dataset: Dataset) -> Numbers:
