@@ -66,7 +66,7 @@ def test_new_data_is_read_by_the_old_recipe_and_old_rows_are_never_scored(first)
         ({"data.folds": 3}, "data.folds would validate on rows"),
         ({"data.drop": ["city"]}, "need the column 'city'"),
         ({"data.source": "crates.csv"}, "the class 'crate'"),
-        ({"data.scale": "none"}, "data.scale: robust"),
+        ({"data.scale": "none"}, "data.scale: standard"),
     ],
 )
 def test_what_cannot_fit_is_refused_by_name(first, settings, message):
